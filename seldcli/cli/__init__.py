@@ -1,0 +1,1 @@
+"""The commands. They import the library inside their functions, so that start-up stays quick."""

@@ -1,0 +1,47 @@
+"""The `seld` command."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from seldcli import __version__
+from seldcli.errors import SeldError, describe
+
+
+class _Seld(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (SeldError, OSError) as error:
+            click.echo(f"seld: {describe(error)}", err=True)
+            context.exit(1)
+        except KeyboardInterrupt:
+            context.exit(128 + signal.SIGINT)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "seld: warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(("\r\x1b[K" if sys.stderr.isatty() else "") + prefix + record.getMessage(), err=True)
+
+
+@click.group(cls=_Seld, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="seld")
+def seld() -> None:
+    """Sound event localization and detection: which sound, when, and from where."""
+    log = logging.getLogger("seldcli")
+    log.handlers, log.propagate = [_Messages()], False
+    log.setLevel(logging.INFO)
+
+
+def main() -> None:
+    # Work is spread over files, so NumPy's own threads would only compete, and they slow its import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files go
+    seld(prog_name="seld")

@@ -1,0 +1,168 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seldcli.cli.batch import Batch
+from seldcli.spec import FORMATS, AudioOptions
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+# Existence is checked where a file is read: one missing file is bad input, and must not stop a batch.
+PATH = click.Path(path_type=Path, readable=False, allow_dash=True)
+
+
+def examples(*lines: str) -> str:
+    """A command's epilog, which also becomes the EXAMPLES of its man page."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def bundle(name: str, build: Callable[..., Any], options: Mapping[str, Decorator]) -> Decorator:
+    """Options that reach a command as the one argument `name`, built from their values."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            built = build(**{key: values.pop(key) for key in options})
+            return command(**values, **{name: built})
+
+        decorated: Command = bundled
+        for option in reversed(list(options.values())):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def parsed(parse: Callable[[str], Any], expected: str) -> Callable[..., Any]:
+    """An option callback that turns `parse`'s ValueError into a usage message."""
+
+    def callback(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None else parse(text)
+        except ValueError:
+            raise click.BadParameter(f"expected {expected}, not {text!r}") from None
+
+    return callback
+
+
+def _angles(text: str) -> tuple[float, float, float]:
+    yaw, pitch, roll = map(float, text.split(","))
+    if not math.isfinite(yaw + pitch + roll):
+        raise ValueError
+    return yaw, pitch, roll
+
+
+def _channels(text: str) -> tuple[int, ...]:
+    channels = tuple(int(number) - 1 for number in text.split(","))
+    if min(channels) < 0 or len(set(channels)) < len(channels):
+        raise ValueError
+    return channels
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, count = map(int, text.split("/"))
+    if not 0 <= index <= count or not count:
+        raise ValueError
+    return index % count, count  # so that both 0..N-1 and 1..N cover everything once
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _be_quiet(_context: click.Context, _option: click.Parameter, quiet: bool) -> bool:
+    if quiet:
+        import logging
+
+        logging.getLogger("seldcli").setLevel(logging.WARNING)
+    return quiet
+
+
+parse_angles = parsed(_angles, "three angles in degrees, such as 90,0,0")
+
+out_folder = click.option("-o", "--out", type=PATH, required=True, metavar="DIR", help="Folder to write to.")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="Seed of all random choices."
+)
+mic = click.option(
+    "--mic",
+    type=PATH,
+    multiple=True,
+    metavar="PATH",
+    help="File or folder with the microphone-array twins of FOA inputs. May be repeated.",
+)
+
+
+def labels(required: bool = True) -> Decorator:
+    return click.option(
+        "--labels",
+        type=PATH,
+        multiple=True,
+        required=required,
+        metavar="PATH",
+        help="Label file or folder, matched by relative path, else by stem. May be repeated.",
+    )
+
+
+audio_options = bundle(
+    "reading",
+    AudioOptions,
+    {
+        "format": click.option(
+            "--format",
+            type=click.Choice(list(FORMATS), case_sensitive=False),
+            help="What the channels hold. Default: what the file declares, else foa (ACN/SN3D).",
+        ),
+        "channels": click.option(
+            "--channels",
+            metavar="LIST",
+            callback=parsed(_channels, "different channel numbers from 1, such as 1,2,3,4"),
+            help="Channels to use, counted from 1, such as 3,4,5,6.",
+        ),
+        "orientation": click.option(
+            "--orientation",
+            metavar="YAW,PITCH,ROLL",
+            callback=parse_angles,
+            help="How the recorder was turned, in degrees; upside down is 0,0,180.",
+        ),
+    },
+)
+
+_BATCH = {
+    "workers": click.option(
+        "-j",
+        "--jobs",
+        "workers",
+        type=click.IntRange(min=1),
+        default=_cores,
+        metavar="N",
+        help="Cores to use. Default: all.",
+    ),
+    "files_from": click.option(
+        "--files-from",
+        type=click.File("rb"),
+        metavar="LIST",
+        help="Also read input paths from LIST, one a line; - is standard input.",
+    ),
+    "shard": click.option(
+        "--shard",
+        metavar="I/N",
+        default="0/1",
+        callback=parsed(_shard, "I/N with I from 1 to N, or from 0 to N-1"),
+        help="Do only every N-th input, for job arrays. I counts from 0 or from 1.",
+    ),
+    "quiet": click.option("-q", "--quiet", is_flag=True, callback=_be_quiet, help="Show no progress."),
+}
+
+
+def batch_options(*without: str) -> Decorator:
+    """Gives the command a `Batch` named `batch`; `without` names the options that do not apply."""
+    return bundle("batch", Batch, {name: option for name, option in _BATCH.items() if name not in without})

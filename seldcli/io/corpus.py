@@ -1,0 +1,94 @@
+"""Finding input files, and the labels or twin recording that belong to each."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seldcli.errors import InputError, SeldError
+from seldcli.spec import STREAM
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    relative: Path  # what outputs mirror
+
+
+def walk(folder: Path, suffixes: Sequence[str], skip: Path | None = None) -> Iterator[Path]:
+    """The files below a folder that have one of the suffixes, sorted, without hidden files or `skip`."""
+    seen = {folder.resolve(), skip and skip.resolve()}
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        here = Path(parent)
+        visible = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        real = {(here / name).resolve(): name for name in visible}
+        folders[:] = [name for path, name in real.items() if path not in seen]  # links may form a loop
+        seen.update(real)
+        for name in sorted(names):
+            if name.lower().endswith(tuple(suffixes)) and not name.startswith("."):
+                yield here / name
+
+
+def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | None = None) -> list[Input]:
+    """Folders' files relative to their folder, and single files relative to their common folder."""
+    paths = list(dict.fromkeys(paths))
+    single = {path: Path(os.path.normpath(path.absolute())) for path in paths if not path.is_dir()}
+    parents = [full.parent for path, full in single.items() if path != STREAM]
+    common = os.path.commonpath(parents) if parents else ""
+    found = []
+    for path in paths:
+        if path == STREAM:
+            found.append(Input(path, Path("stdin")))
+        elif path in single:
+            found.append(Input(path, single[path].relative_to(common)))
+        elif files := list(walk(path, suffixes, skip)):
+            found += [Input(file, file.relative_to(path)) for file in files]
+        else:
+            kinds = ", ".join(suffixes) if len(suffixes) < 4 else "audio"
+            raise InputError(path, f"holds no {kinds} files")
+    if not found:
+        raise SeldError("no inputs")
+    return found
+
+
+class Companions:
+    """The files, such as labels, among which each recording has one of its own."""
+
+    def __init__(self, roots: Sequence[Path], suffixes: Sequence[str], kind: str) -> None:
+        self.roots, self.kind = roots, kind
+        self.by_stem: dict[str, list[Input]] = defaultdict(list)
+        for root in roots:
+            root.stat()
+            for each in find_inputs([root], suffixes):
+                self.by_stem[each.relative.stem.casefold()].append(each)
+
+    def match(self, recording: Input, only_input: bool = False) -> Path:
+        """The file with the recording's relative path, else its stem.
+
+        One named file serves a run's only input, whatever its name.
+        """
+        if only_input and len(self.roots) == 1 and self.roots[0].is_file():
+            return self.roots[0]
+        namesakes = self.by_stem.get(recording.relative.stem.casefold(), [])
+        if not namesakes:
+            raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
+
+        def closeness(other: Input) -> tuple[bool, bool, int]:
+            ours, theirs = recording.path.absolute().parts[-2::-1], other.path.absolute().parts[-2::-1]
+            same_folder = other.relative.parent == recording.relative.parent
+            shared = next(
+                (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), len(ours)
+            )
+            return other.relative.stem == recording.relative.stem, same_folder, shared
+
+        best = max(map(closeness, namesakes))
+        first, *others = (each.path for each in namesakes if closeness(each) == best)
+        for other in others:
+            if not first.samefile(other):
+                raise InputError(recording.path, f"its {self.kind} could be {first} or {other}")
+        return first

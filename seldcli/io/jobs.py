@@ -1,0 +1,73 @@
+"""A unit of batch work that knows when it is already done."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seldcli import __version__
+from seldcli.errors import InputError, SeldError
+from seldcli.io import sidecar
+from seldcli.spec import STREAM
+
+
+@dataclass(frozen=True)
+class Job:
+    """`work` reads `inputs` and writes `outputs` and `extras`.
+
+    It must pickle, as a `partial` of a module's function does. What it returns joins each output's sidecar.
+    """
+
+    work: Callable[[], dict[str, Any] | None]
+    inputs: Sequence[Path]  # the recording first
+    outputs: Sequence[Path]  # printed, each with a sidecar
+    settings: dict[str, Any]  # all else that the outputs depend on, for JSON; dataclasses may stand in it
+    extras: Sequence[Path] = ()  # such as the labels of augmented audio
+
+    def run(self) -> None:
+        """Do the work unless the outputs are current."""
+        if STREAM in self.outputs:
+            self.work()
+            return
+        files = [path for path in self.inputs if path != STREAM]
+        recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
+        if files:
+            recipe["source"] = sidecar.source_of(files[0]) if files[0].suffix != ".csv" else str(files[0])
+        recipe = json.loads(json.dumps(recipe, default=vars))
+        if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
+            return
+        found = self.work() or {}
+        record = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+        for output in self.outputs:
+            sidecar.write(output, record)
+
+    def _is_current(self, recipe: dict[str, Any]) -> bool:
+        try:
+            wanted = {**recipe, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+            return all(wanted.items() <= sidecar.read(output).items() for output in self.outputs)
+        except (OSError, InputError):
+            return False
+
+
+def refuse_overwrite(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
+    """Raise if an output is one of the inputs, under any name."""
+
+    def identities(paths: Sequence[Path]) -> dict[tuple[int, int], Path]:
+        statuses = ((path, path.stat()) for path in set(paths) if path != STREAM and path.exists())
+        return {(status.st_dev, status.st_ino): path for path, status in statuses}
+
+    if existing := identities(outputs):
+        for identity, path in identities(inputs).items():
+            if identity in existing:
+                raise InputError(path, "is an input and would be replaced; choose another -o")
+
+
+def refuse_clashes(jobs: Sequence[Job]) -> None:
+    """Raise if two jobs write one file, or a job writes an input."""
+    writers: dict[Path, Job] = {}
+    for job in jobs:
+        for output in (*job.outputs, *job.extras):
+            if (other := writers.setdefault(output, job)) is not job:
+                raise SeldError(f"{other.inputs[0]} and {job.inputs[0]} would both be written to {output}")
+    refuse_overwrite([path for job in jobs for path in job.inputs], list(writers))
