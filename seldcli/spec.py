@@ -8,6 +8,15 @@ STREAM = Path("-")  # standard input or output
 LABEL_RATE = 10  # frames a second of labels and of every network's output
 MAX_CLASSES = 1000
 MAX_HOURS = 24  # of one recording or label file
+MAX_ROWS = 5_000_000  # of one label file, with each frame of a listed event as a row
+MAX_LABEL_BYTES = 256 << 20
+MAX_SOURCES = 100  # rows that are matched with one another in one frame
+
+RATE_2019 = 50  # frames a second
+EDITIONS = tuple(str(year) for year in range(2019, 2026))
+TIMED_DIALECTS = ("2019-ref", "events", "audacity")  # a row is a whole event, so these cannot be streamed
+DIALECTS = ("seld", *EDITIONS, "polar", "polar-cm", "polar-m", *TIMED_DIALECTS)
+LABEL_SUFFIXES = (".csv", ".tsv", ".txt")
 
 # The reader turns every format into one of three arrays; `foa` is ACN/SN3D.
 Array = Literal["foa", "mic", "stereo"]
@@ -36,3 +45,25 @@ class AudioOptions:
     format: str | None = None
     channels: tuple[int, ...] | None = None  # counted from 0
     orientation: tuple[float, float, float] | None = None  # the recorder's yaw, pitch and roll in degrees
+
+
+def label_suffix(dialect: str | None) -> str:
+    return ".txt" if dialect == "audacity" else ".csv"
+
+
+SYNTH_RATE = 24_000
+SPLITS = ("train", "val", "test")
+MAX_SCENE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    """What `synth` puts in a scene. Pairs are ranges to draw from."""
+
+    seconds: float = 30.0
+    polyphony: int = 2
+    moving: float = 0.3  # share of sources
+    same_class: float = 0.0  # chance that a source takes the class of one that it overlaps
+    interferers: int = 0  # unlabelled sources at once
+    snr: tuple[float, float] = (15.0, 30.0)  # dB
+    rt60: tuple[float, float] = (0.15, 0.5)  # seconds
