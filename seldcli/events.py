@@ -1,11 +1,15 @@
 """Which class sounds in which frame, and from where."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from seldcli.geometry import Transform
-from seldcli.spec import LABEL_RATE
+from seldcli.classes import order_classes, positions
+from seldcli.errors import SeldError
+from seldcli.geometry import Transform, fold_to_front
+from seldcli.spec import LABEL_RATE, MAX_CLASSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +24,84 @@ class Events:
     frame_rate: int = LABEL_RATE
     names: tuple[str, ...] | None = None  # of the classes by index, where known
     stereo: bool = False  # directions are level and folded to the front
+    onscreen: np.ndarray | None = None  # 0 or 1
+    trim: np.ndarray | None = None  # (rows, 2) seconds from its frames' edges to an event's listed times
+
+    @classmethod
+    def empty(cls, **settings: Any) -> "Events":
+        return cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros((0, 3)), **settings)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Events"]) -> "Events":
+        """The rows of all, at the highest frame rate, with the columns that all have."""
+        parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
+        lists = {part.names for part in parts if part.names}
+        names = order_classes(set().union(*lists)) if len(lists) > 1 else next(iter(lists), None)
+        if len(lists) > 1 and names:
+            parts = [part.with_classes(names) for part in parts]
+        rate = max(part.frame_rate for part in parts)
+        tables = [part.at_rate(rate)._columns() for part in parts]
+        shared = set(tables[0]).intersection(*tables)
+        columns: dict[str, Any] = {key: np.concatenate([table[key] for table in tables]) for key in shared}
+        return cls(**columns, frame_rate=rate, names=names, stereo=all(part.stereo for part in parts))
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def select(self, rows: np.ndarray | slice) -> "Events":
         """The rows given by a mask, indices or a slice."""
-        columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **columns)
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     def transformed(self, transform: Transform) -> "Events":
         return replace(self, direction=transform.apply(self.direction))
+
+    def folded(self) -> "Events":
+        """As stereo labels give them."""
+        return replace(self, direction=fold_to_front(self.direction), stereo=True)
+
+    def at_rate(self, frame_rate: int) -> "Events":
+        if frame_rate == self.frame_rate:
+            return self
+        rows, frame = resample(self.frame, self.label, self.frame_rate, frame_rate)
+        return replace(self.select(rows), frame=frame, frame_rate=frame_rate, trim=None)
+
+    def with_classes(self, names: Sequence[str]) -> "Events":
+        """Named classes get their index in `names`; bare indices are taken to refer to it already."""
+        label = self.label
+        if self.names is not None:
+            label = np.array(positions(self.names, names), int)[label]
+            if (label < 0).any():
+                stranger = self.names[self.label[label.argmin()]]
+                raise SeldError(f"class {stranger!r} is not among the {len(names)} classes; see --classes")
+        elif label.max(initial=-1) >= len(names):
+            raise SeldError(f"class {label.max()} is outside 0 to {len(names) - 1}; see --classes")
+        return replace(self, label=label, names=tuple(names))
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+
+def ragged_range(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of the given lengths laid end to end, each element's run and its place in it."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def resample(frame: np.ndarray, label: np.ndarray, old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows make up the labels at another frame rate, and their new frames.
+
+    A new frame takes the rows at its middle. An event too short to reach any middle is kept all the same.
+    """
+    frame = frame.astype(np.int64)
+    first, stop = (-((old - 2 * new * edge) // (2 * old)) for edge in (frame, frame + 1))
+    copies = stop - first
+    if new < old:
+        first = frame * new // old
+        cell = first * MAX_CLASSES + label
+        covered = np.add.outer(cell[copies > 0], [-MAX_CLASSES, 0, MAX_CLASSES])
+        lost = np.flatnonzero(~np.isin(cell, covered))
+        _, sample, which = np.unique(cell[lost], return_index=True, return_inverse=True)
+        copies[lost[frame[lost] == frame[lost[sample]][which]]] = 1
+    rows, step = ragged_range(copies)
+    order = np.argsort(first[rows] + step, kind="stable")
+    return rows[order], (first[rows] + step)[order]

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from seldcli.classes import load_classes
 from seldcli.cli.batch import Batch
 from seldcli.spec import FORMATS, AudioOptions
 
@@ -98,6 +99,12 @@ mic = click.option(
     multiple=True,
     metavar="PATH",
     help="File or folder with the microphone-array twins of FOA inputs. May be repeated.",
+)
+classes = click.option(
+    "--classes",
+    metavar="FILE|DATASET",
+    callback=lambda _context, _option, source: source and load_classes(source),
+    help="Class names in the order of their indices: a file with one a line, or a DCASE year.",
 )
 
 

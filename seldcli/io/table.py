@@ -1,0 +1,128 @@
+"""Delimited text, as programs and spreadsheets save it, to cells and numbers."""
+
+import csv
+import math
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from seldcli.errors import InputError
+from seldcli.spec import MAX_LABEL_BYTES, MAX_ROWS, STREAM
+
+_DIGIT_FIRST = re.compile(r"\s*-?\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    header: tuple[str, ...] | None
+    numbers: np.ndarray  # (rows, columns); NaN where a cell is no number
+    lines: np.ndarray  # of each row in the file, from 1
+    cells: list[list[str]] | None = None  # may be absent where all are numbers
+
+    def text(self, row: int, column: int) -> str:
+        return self.cells[row][column] if self.cells else f"{self.numbers[row, column]:.15g}"
+
+    def require(self, good: np.ndarray, problem: Callable[[int], str]) -> None:
+        """Raise for the first row that is not good."""
+        if not good.all():
+            row = int(good.argmin())
+            raise InputError(self.path, problem(row), int(self.lines[row]))
+
+
+def read_table(path: Path) -> Table:
+    lines = _read_lines(path)
+    # Most files are bare numbers under at most a header, which NumPy reads several times faster.
+    skip = int(bool(lines) and not any(map(str.isdigit, lines[0])))
+    if len(lines) > skip and _DIGIT_FIRST.match(lines[skip]):
+        with suppress(ValueError, csv.Error):
+            numbers = np.loadtxt(lines[skip:], delimiter=",", comments=None, ndmin=2)
+            header = tuple(map(str.strip, next(csv.reader(lines[:1])))) if skip else None
+            complete = len(numbers) == len(lines) - skip and numbers.shape[1] > 1
+            if complete and (header is None or _is_header(header, numbers.shape[1])):
+                return Table(path, header, numbers, np.arange(skip + 1, len(lines) + 1))
+    return _read_cells(path, lines)
+
+
+def protect(text: str) -> str:
+    """A cell that neither a spreadsheet nor our reader takes for a formula or a number."""
+    risky = text.startswith(("=", "+", "-", "@", "'")) or text != text.strip() or to_number(text) is not None
+    return f"'{text}" if risky else text
+
+
+def unprotect(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def _read_lines(path: Path) -> list[str]:
+    if path == STREAM:
+        data = sys.stdin.buffer.read(MAX_LABEL_BYTES + 1)
+    elif path.stat().st_size > MAX_LABEL_BYTES:
+        data = None
+    else:
+        data = path.read_bytes()
+    if data is None or len(data) > MAX_LABEL_BYTES:
+        raise InputError(path, f"is larger than {MAX_LABEL_BYTES >> 20} MiB, the limit for a label file")
+    try:
+        lines = data.decode("utf-8-sig").rstrip().splitlines()
+    except UnicodeDecodeError:
+        raise InputError(path, "is not UTF-8 text; save it as CSV UTF-8") from None
+    if len(lines) > MAX_ROWS + 1:
+        raise InputError(path, f"has more than {MAX_ROWS:,} rows, the limit for a label file")
+    return lines
+
+
+def _is_header(cells: tuple[str, ...], width: int) -> bool:
+    return len(cells) == width and all(to_number(cell) is None for cell in cells)
+
+
+def to_number(cell: str, decimal: str = ".") -> float | None:
+    try:
+        return None if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-").replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def _split(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Line number and cells of the rows that hold anything, without empty cells at the end."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and cells[0] != "\\":  # Audacity gives a label's frequencies on such a line
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(path, f"is not CSV: {error}", reader.line_num) from None
+
+
+def _read_cells(path: Path, lines: list[str]) -> Table:
+    last = next((line for line in reversed(lines) if line.strip(",; \t")), "")
+    unquoted = re.sub(r'"[^"]*"', "", last)
+    delimiter = next((mark for mark in "\t;|," if unquoted.count(mark) > 1), " ")
+    decimal = "." if delimiter in ", " else ","
+    header, cells, numbers, places = None, [], [], []
+    for line, row in _split(path, lines, delimiter):
+        values = [to_number(cell, decimal) for cell in row]
+        if cells or any(value is not None for value in values):
+            cells.append(row)
+            numbers.append([math.nan if value is None else value for value in values])
+            places.append(line)
+        else:
+            header = tuple(row)  # the last line of text above the numbers; titles may precede it
+    width = len(cells[0]) if cells else 0
+    named = header is not None and len(header) >= width
+    width = len(header) if header and named else width
+    for line, row, found in zip(places, cells, numbers, strict=True):
+        if len(row) > width or (len(row) < width and not named):
+            raise InputError(path, f"has {len(row)} columns, not {width} like the rows above", line)
+        found += [math.nan] * (width - len(row))
+        row += [""] * (width - len(row))
+    matrix = np.array(numbers, float).reshape(len(cells), width)
+    return Table(path, header if named else None, matrix, np.array(places, int), cells)
