@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from seldcli import __version__
+from seldcli.cli.synth import synth
 from seldcli.errors import SeldError, describe
 
 
@@ -38,6 +39,9 @@ def seld() -> None:
     log = logging.getLogger("seldcli")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
+
+
+seld.add_command(synth)
 
 
 def main() -> None:

@@ -1,0 +1,122 @@
+"""A user's own sounds and measured rooms, and each split's share of them."""
+
+import csv
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import soxr
+from numpy.random import Generator
+
+from seldcli.errors import InputError
+from seldcli.geometry import to_vectors
+from seldcli.io.audio import RATES, read_audio
+from seldcli.io.corpus import find_inputs
+from seldcli.io.decoders import open_decoder
+from seldcli.spec import AUDIO_SUFFIXES, MAX_CLASSES, MAX_SCENE_SECONDS, SPLITS, SYNTH_RATE, AudioOptions
+from seldcli.synth.rooms import USUAL_DISTANCE, MeasuredRoom, Measurement
+
+log = logging.getLogger("seldcli")
+
+Item = TypeVar("Item")
+_LONGEST_RESPONSE = 10  # seconds
+
+
+def share(items: Sequence[Item], split: str | None) -> Sequence[Item]:
+    """The split's 70%, 10% or 20% of three or more items. No seed changes it, so none can make it leak."""
+    test = len(items) - max(1, round(0.2 * len(items)))
+    val = test - max(1, round(0.1 * len(items)))
+    return {None: items, "train": items[:val], "val": items[val:test], "test": items[test:]}[split]
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A voice that draws from files."""
+
+    files: Sequence[Path]
+
+    @classmethod
+    def find(cls, folder: Path, split: str | None, skip: Path | None = None) -> "Recorded":
+        folder.stat()
+        files = [each.path for each in find_inputs([folder], AUDIO_SUFFIXES, skip)]
+        if split and len(files) < len(SPLITS):
+            raise InputError(folder, f"--split needs {len(SPLITS)} sounds or more, but it has {len(files)}")
+        return cls(share(files, split))
+
+    def __call__(self, rng: Generator) -> np.ndarray:
+        return read_sound(self.files[rng.integers(len(self.files))])
+
+
+def find_classes(folder: Path, split: str | None, skip: Path | None = None) -> dict[str, Recorded]:
+    """A voice for each sub-folder but `skip`."""
+    folders = [each for each in folder.iterdir() if each.is_dir() and not each.name.startswith((".", "__"))]
+    folders = sorted(each for each in folders if not skip or each.resolve() != skip.resolve())
+    if not 0 < len(folders) <= MAX_CLASSES:
+        raise InputError(folder, f"needs a folder of sounds for each class, and at most {MAX_CLASSES}")
+    return {each.name: Recorded.find(each, split, skip) for each in folders}
+
+
+def read_sound(path: Path) -> np.ndarray:
+    """A file's loudest channel at SYNTH_RATE; a sum of channels could cancel."""
+    with open_decoder(path) as decoder:
+        rate = decoder.rate
+        if rate not in RATES or not 0 < (decoder.samples or 0) <= MAX_SCENE_SECONDS * rate:
+            raise InputError(path, f"a sound needs a usual rate, and samples for up to {MAX_SCENE_SECONDS} s")
+        sound = np.concatenate(list(decoder.blocks(1 << 16)))
+    if not np.isfinite(sound).all():
+        raise InputError(path, "has samples that are not numbers")
+    sound = sound[:, sound.var(axis=0).argmax()]
+    if np.ptp(sound) < 1e-9 or len(sound) < rate / 1000:
+        raise InputError(path, "is silent")
+    return soxr.resample(sound / np.ptp(sound), rate, SYNTH_RATE)
+
+
+@dataclass(frozen=True)
+class ResponseFile:
+    path: Path
+    azimuth: float
+    elevation: float
+    distance: float
+
+
+def find_rooms(folder: Path, split: str | None, need_distance: bool) -> list[tuple[ResponseFile, ...]]:
+    """The split's rooms in `directions.csv`."""
+    table, rooms = folder / "directions.csv", defaultdict(list)
+    rows = csv.DictReader(table.read_text("utf-8-sig", "replace").splitlines(), restval="")
+    needed = ["file", "room", "azimuth", "elevation", *["distance_m"] * need_distance]
+    if missing := [name for name in needed if name not in (rows.fieldnames or ())]:
+        raise InputError(table, f"its header lacks {', '.join(missing)}")
+    for row in rows:
+        try:
+            azimuth, elevation = float(row["azimuth"]), float(row["elevation"])
+            distance = float(row.get("distance_m") or (0 if need_distance else USUAL_DISTANCE))
+            if not (abs(azimuth) <= 360 and abs(elevation) <= 90 and 0 < distance < math.inf):
+                raise ValueError
+        except ValueError:
+            raise InputError(table, "needs angles in degrees and a distance above 0", rows.line_num) from None
+        rooms[row["room"]].append(ResponseFile(folder / row["file"], azimuth, elevation, distance))
+    if not rooms:
+        raise InputError(table, "lists no responses")
+    found = [tuple(rooms[name]) for name in sorted(rooms)]
+    if split and len(found) < len(SPLITS):
+        log.warning(f"{table}: has fewer than {len(SPLITS)} rooms, so splits share them")
+        return found[-1:] if split == "test" else found[:1]
+    return list(share(found, split))
+
+
+@lru_cache(16)
+def read_room(files: tuple[ResponseFile, ...]) -> MeasuredRoom:
+    measurements = []
+    for each in files:
+        taps, _ = read_audio(each.path, AudioOptions(), "foa", SYNTH_RATE)
+        if not taps[:, 0].any() or len(taps) > _LONGEST_RESPONSE * SYNTH_RATE:
+            raise InputError(each.path, f"is silent, or longer than {_LONGEST_RESPONSE} s")
+        direction = to_vectors(each.azimuth, each.elevation)
+        measurements.append(Measurement.aligned(taps.T, direction, each.distance))
+    return MeasuredRoom(measurements)
