@@ -1,0 +1,299 @@
+import numpy as np
+import pytest
+import soundfile
+from scipy.special import spherical_jn, spherical_yn
+
+from seldcli.geometry import (
+    CAPSULES,
+    MIC_RADIUS,
+    SOUND_SPEED,
+    XYZ,
+    angle_between,
+    to_vectors,
+    unit,
+)
+from seldcli.io.audio import read_audio
+from seldcli.io.labels import read_events
+from seldcli.spec import SceneSettings
+from seldcli.sphere import modal_response
+from seldcli.synth.field import FREQUENCIES, diffuse
+from seldcli.synth.library import share
+from seldcli.synth.rooms import Shoebox
+from seldcli.synth.scene import make_scene
+
+RATE, FRAME = 24_000, 2400
+ALL_FORMATS = ("--format", "foa", "--format", "mic", "--format", "stereo")
+CLEAN = ("--polyphony", 1, "--snr", 100, "--rt60", 0)
+
+
+@pytest.fixture
+def synth(seld, tmp_path):
+    def run(*options, out="out", count=1, seconds=3, status=0):
+        arguments = ("-o", tmp_path / out, "--count", count, "--seconds", seconds, "-j1", *options)
+        result = seld("synth", *arguments, status=status)
+        return result.stderr if status else tmp_path / out
+
+    return run
+
+
+def write(path, samples, rate=RATE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, "FLOAT")
+
+
+def hiss(seconds, rate=RATE, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.1, int(seconds * rate))
+
+
+def frames(folder, array="foa", number=0):
+    audio, _ = soundfile.read(folder / array / f"scene_{number:04d}.wav")
+    return audio.reshape(-1, FRAME, audio.shape[1])
+
+
+def labels(folder, number=0, kind="metadata"):
+    return read_events(folder / kind / f"scene_{number:04d}.csv")
+
+
+def intensity(foa):
+    return unit((foa[..., :1] * foa[..., XYZ]).sum(axis=-2))
+
+
+def mic_direction(mic):
+    """From phase differences at low frequencies, where a sphere's paths are 1.5 times the free ones."""
+    spectra = np.fft.rfft(mic * np.hanning(FRAME)[:, None], axis=1)[:, 20:100]
+    phases = np.angle((spectra * spectra.mean(axis=2, keepdims=True).conj()).sum(axis=1))
+    return unit(phases @ np.linalg.pinv(CAPSULES).T)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.suffix in (".wav", ".csv"))
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def sounds(tmp_path):
+    write(tmp_path / "sounds/hiss/a.wav", hiss(1.5))
+    return tmp_path / "sounds"
+
+
+@pytest.fixture
+def rooms(tmp_path):
+    """Three rooms, each one response: a direct sound from the upper left and an echo after 10, 20 or 30 ms."""
+    lines = ["file,room,azimuth,elevation,distance_m"]
+    for number in (1, 2, 3):
+        taps = np.zeros((2000, 4))
+        taps[300, [0, *XYZ]] = 0.5, *(0.5 * to_vectors(70, 20))
+        taps[300 + 240 * number, [0, *XYZ]] = 0.05, 0, 0, -0.05
+        write(tmp_path / f"rooms/{number}.wav", taps)
+        lines.append(f"{number}.wav,room{number},70,20,{number}")
+    (tmp_path / "rooms/directions.csv").write_text("\n".join(lines))
+    return tmp_path / "rooms"
+
+
+@pytest.mark.parametrize("measured", [False, True])
+@pytest.mark.parametrize("moving", [0, 1])
+def test_each_format_sounds_from_its_label(synth, sounds, rooms, moving, measured):
+    where = ("--rooms", rooms) if measured else ()
+    out = synth(*ALL_FORMATS, *CLEAN, "--sounds", sounds, "--moving", moving, *where, seconds=8)
+    events, folded = labels(out), labels(out, kind="metadata_stereo")
+    assert np.percentile(angle_between(intensity(frames(out)[events.frame]), events.direction), 95) < 2
+    assert (
+        np.percentile(angle_between(mic_direction(frames(out, "mic")[events.frame]), events.direction), 90)
+        < 5
+    )
+    left, right = np.moveaxis(frames(out, "stereo")[events.frame], -1, 0)
+    sideways = ((left + right) * (left - right)).sum(axis=1) / ((left + right) ** 2).sum(axis=1)
+    assert np.percentile(np.abs(sideways - events.direction[:, 1]), 95) < 0.04
+    assert folded.stereo and np.allclose(folded.direction, events.folded().direction, atol=0.01)
+    steps = angle_between(events.direction[1:], events.direction[:-1])
+    assert (np.median(steps) > 0.5) == bool(moving)
+
+
+def test_directions_hold_in_reverberant_rooms(synth):
+    out = synth("--polyphony", 1, count=4, seconds=5)
+    pairs = [(frames(out, number=n), labels(out, n)) for n in range(4)]
+    errors = [angle_between(intensity(foa[each.frame]), each.direction) for foa, each in pairs]
+    assert np.median(np.concatenate(errors)) < 20
+
+
+def test_labels_cover_the_sound_and_nothing_else(synth):
+    out = synth(*CLEAN, seconds=20)
+    power = (frames(out)[..., 0] ** 2).mean(axis=1)
+    labelled = np.isin(np.arange(len(power)), labels(out).frame)
+    assert 0.3 < labelled.mean() < 0.9
+    assert power[~labelled].sum() < 10**-2.5 * power.sum()
+    assert (power[labelled] > 1e-5 * power.max()).mean() > 0.9
+
+
+def test_own_sounds_are_labelled_where_they_are_active(synth, tmp_path):
+    burst, pause = hiss(0.5, 44_100), hiss(1, 44_100, 1) / 12  # the hiss is within 25 dB of the sound
+    sound = np.concatenate([pause, burst, pause, burst, pause])
+    write(tmp_path / "own/twice é/take.wav", np.stack([0 * sound, sound, -sound], axis=1), 44_100)
+    out = synth(*CLEAN, "--sounds", tmp_path / "own", seconds=20)
+    frame = labels(out).frame
+    runs = np.split(frame, np.flatnonzero(np.diff(frame) > 1) + 1)
+    assert {len(run) for run in runs[:-1]} <= {5, 6}
+    assert runs[1][0] - runs[0][0] == 15
+    assert (out / "classes.txt").read_text() == "twice é\n"
+
+
+def test_distance_is_audible():
+    room, rng = Shoebox.draw(np.random.default_rng(0), (0.4, 0.4)), np.random.default_rng(1)
+    responses = [room.respond(to_vectors([30 * n], 0), rng, mic=False) for n in range(12)]
+    distance = np.array([each.distances[0] for each in responses])
+    direct = np.array([np.abs(each.early[0]).max() for each in responses])
+    reverberant = np.array([np.linalg.norm(each.late[0]) for each in responses])
+    assert np.ptp(distance) > 1.5 and np.allclose(direct * distance, 1, atol=0.01)
+    assert np.corrcoef(np.log(distance), np.log(direct / reverberant))[0, 1] < -0.95
+
+
+def test_level_follows_the_labelled_distance(synth, sounds):
+    out = synth(*CLEAN, "--sounds", sounds, "--distance", seconds=30)
+    assert (out / "metadata/scene_0000.csv").read_text().splitlines()[0].endswith(",distance_m")
+    events = labels(out)
+    level = 20 * np.log10(frames(out)[events.frame, :, 0].std(axis=1))
+    assert np.polyfit(np.log10(events.distance), level, 1)[0] == pytest.approx(-20, abs=6)
+
+
+def test_reverberation_decays_as_asked():
+    rng = np.random.default_rng(0)
+    tail = Shoebox.draw(rng, (0.6, 0.6)).respond(to_vectors([0], 0), rng, mic=False).late
+    low = np.abs(np.fft.rfft(tail[:, 1200:10_800].reshape(4, 8, 1200)))[..., 1:50] ** 2
+    slope = np.polyfit(np.arange(8) * 0.05, 10 * np.log10(low.sum(axis=(0, 2))), 1)[0]
+    assert -60 / slope == pytest.approx(0.6, rel=0.1)
+
+
+def test_noise_is_diffuse_in_both_arrays():
+    noise = diffuse(np.ones((300, len(FREQUENCIES))), np.random.default_rng(0), mic=True)
+    assert np.allclose(np.cov(noise[:4]), np.diag([1, 1 / 3, 1 / 3, 1 / 3]), atol=0.03)
+    spectra = np.fft.rfft(noise[:, :RATE])
+
+    def coherence(first, second, band):
+        one, other = spectra[first, band], spectra[second, band]
+        return abs(np.vdot(one, other)) / np.linalg.norm(one) / np.linalg.norm(other)
+
+    assert min(coherence(4, 5, slice(50, 200)), coherence(0, 4, slice(50, 200))) > 0.9
+    assert coherence(4, 5, slice(6000, 9000)) < 0.15
+
+
+def test_sphere_modes_match_the_textbook():
+    hertz, n = np.array([100.0, 1000, 11_000]), np.arange(9)[:, None]
+    kr = 2 * np.pi * hertz * MIC_RADIUS / SOUND_SPEED
+    (j, dj), (y, dy) = ([kind(n, kr), kind(n, kr, True)] for kind in (spherical_jn, spherical_yn))
+    assert np.allclose(modal_response(hertz, 8), 1j**n * (j - dj / (dj - 1j * dy) * (j - 1j * y)))
+
+
+@pytest.mark.parametrize("array", ["foa", "mic"])
+def test_audio_passes_the_format_test_undeclared(synth, tmp_path, caplog, array):
+    out = synth("--format", array, count=3)
+    for number in range(3):
+        write(tmp_path / "plain.wav", frames(out, array, number).reshape(-1, 4))
+        assert len(read_audio(tmp_path / "plain.wav", expect=array)[0]) == 3 * RATE
+
+
+@pytest.mark.parametrize(("polyphony", "same_class"), [(1, 0), (3, 0), (2, 1)])
+def test_overlap(polyphony, same_class):
+    settings = SceneSettings(15, polyphony, moving=0, same_class=same_class, rt60=(0, 0))
+    events = make_scene(np.random.default_rng(0), settings).events
+    assert np.bincount(events.frame).max() == polyphony
+    assert np.bincount(events.frame * 6 + events.label).max() == 1 + same_class
+    assert np.bincount(events.frame * 3 + events.track).max() == 1
+
+
+def test_interferers_sound_without_labels(synth, sounds):
+    out = synth(*CLEAN, "--interferers", 1, "--interferer-sounds", sounds, seconds=10)
+    power = (frames(out)[..., 0] ** 2).mean(axis=1)
+    assert np.delete(power, labels(out).frame).sum() > 0.03 * power.sum()
+    assert not labels(out).track.any()
+
+
+def test_snr_sets_the_noise():
+    def quietest(snr):
+        foa = make_scene(np.random.default_rng(0), SceneSettings(5, 1, snr=(snr, snr), rt60=(0, 0))).audio[
+            "foa"
+        ]
+        return foa[:, 0].reshape(-1, FRAME).std(axis=1).min()
+
+    assert quietest(10) / quietest(30) == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("seconds", [0.05, 0.33, 1])
+def test_short_scenes_have_every_class_and_no_label_past_the_end(synth, seconds):
+    out = synth("--format", "stereo", "--moving", 0.5, count=6, seconds=seconds)
+    scenes = [labels(out, number) for number in range(6)]
+    assert set(np.concatenate([each.label for each in scenes])) == set(range(6))
+    assert all(each.stereo and each.frame.max() < seconds * 10 for each in scenes)
+    assert soundfile.info(out / "stereo/scene_0000.wav").frames == round(seconds * RATE)
+
+
+def test_a_seed_gives_the_same_scenes_however_they_are_made(synth):
+    whole = contents(synth(count=3, seconds=1))
+    for shard in ("1/2", "2/2"):
+        shards = synth("--shard", shard, out="shards", count=3, seconds=1)
+    assert contents(shards) == whole
+    assert whole.items() <= contents(synth("-j2", *ALL_FORMATS, out="more", count=4, seconds=1)).items()
+    assert not whole.items() & contents(synth("--seed", 1, out="other", count=3, seconds=1)).items()
+
+
+def test_a_rerun_redoes_only_what_changed(synth, sounds):
+    def made(*options):
+        return (synth("--sounds", sounds, *options, seconds=1) / "foa/scene_0000.wav").stat().st_mtime_ns
+
+    first = made()
+    assert made() == first
+    second = made("--snr", 5)
+    write(sounds / "hiss/b.wav", hiss(1))
+    assert first < second < made("--snr", 5)
+
+
+def test_splits_share_no_sound_or_room(synth, rooms, tmp_path):
+    for hertz in (500, 1000, 2000):
+        write(tmp_path / f"tones/tone/{hertz}.wav", np.sin(2 * np.pi * hertz * np.arange(RATE) / RATE))
+    heard = set()
+    for seed, split in enumerate(("train", "val", "test")):
+        material = ("--sounds", tmp_path / "tones", "--rooms", rooms)
+        out = synth(*material, "--split", split, "--seed", seed, "--distance", "--moving", 0, seconds=5)
+        spectrum = np.abs(np.fft.rfft(soundfile.read(out / f"foa/{split}/{split}_0000.wav")[0][:, 0]))
+        (pitch,) = {round(line / 5, -2) for line in np.flatnonzero(spectrum > spectrum.max() / 5)}
+        (distance,) = set(read_events(out / f"metadata/{split}/{split}_0000.csv").distance)
+        heard |= {pitch, distance}
+    assert heard == {500, 1000, 2000, 1, 2, 3}
+
+
+@pytest.mark.parametrize("count", [3, 4, 20, 101])
+def test_shares_partition(count):
+    parts = [share(list(range(count)), split) for split in ("train", "val", "test")]
+    assert all(parts) and [item for part in parts for item in part] == list(range(count))
+
+
+def test_real_sounds_and_rooms(synth, shared):
+    material = ("--sounds", shared / "data/sounds", "--rooms", shared / "data/rooms")
+    out = synth(*material, "--polyphony", 1, "--split", "val", "--moving", 0, seconds=10)
+    assert (out / "classes.txt").read_text().split()[:2] == ["knock", "drawer"]
+    foa = soundfile.read(out / "foa/val/val_0000.wav")[0].reshape(-1, FRAME, 4)
+    events = read_events(out / "metadata/val/val_0000.csv")
+    assert np.median(angle_between(intensity(foa[events.frame]), events.direction)) < 25
+
+
+@pytest.mark.parametrize(
+    ("samples", "problem"), [(np.zeros(999), "is silent"), (np.full(999, np.nan), "not numbers")]
+)
+def test_a_bad_sound_is_named(synth, sounds, tmp_path, samples, problem):
+    write(sounds / "hiss/a.wav", samples)
+    message = synth("--sounds", sounds, status=1)
+    assert "hiss/a.wav: " in message and problem in message
+    assert not contents(tmp_path / "out")
+
+
+def test_bad_folders_are_named(synth, sounds, rooms):
+    assert "hiss: needs a folder of sounds for each class" in synth("--sounds", sounds / "hiss", status=1)
+    assert "hiss: --split needs 3 sounds" in synth("--sounds", sounds, "--split", "val", status=1)
+    assert "directions.csv: No such file" in synth("--rooms", sounds, status=1)
+    (rooms / "directions.csv").write_text("file,room,azimuth,elevation\n1.wav,a,left,0\n")
+    assert "directions.csv:2: needs angles" in synth("--rooms", rooms, status=1)
+    assert "lacks distance_m" in synth("--rooms", rooms, "--distance", status=1)
+
+
+@pytest.mark.parametrize("option", [("--seconds", "nan"), ("--snr", "1,2,3"), ("--moving", 2)])
+def test_bad_settings_are_bad_usage(synth, option):
+    assert option[0] in synth(*option, status=2)
