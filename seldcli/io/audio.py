@@ -13,7 +13,8 @@ from seldcli.geometry import Transform
 from seldcli.io.audio_writer import write_audio
 from seldcli.io.channels import TO_FOA, remix
 from seldcli.io.decoders import Decoder, open_decoder
-from seldcli.io.health import Health
+from seldcli.io.health import Health, Inspection
+from seldcli.io.sniff import FormatTest, describe_mismatch
 from seldcli.spec import CHANNELS, FORMATS, LABEL_RATE, MAX_HOURS, Array, AudioOptions
 
 __all__ = ["Recording", "open_audio", "read_audio", "write_audio"]
@@ -32,9 +33,9 @@ class Recording:
     """
 
     def __init__(self, path: Path, decoder: Decoder, options: AudioOptions, expect: Array | None) -> None:
-        self.path, self._decoder = path, decoder
+        self.path, self._decoder, self._expect = path, decoder, expect
         self.rate, self.samples, self.encoding = decoder.rate, decoder.samples, decoder.encoding
-        self.file_channels = decoder.channels
+        self.file_channels, self.notes = decoder.channels, decoder.notes
         if self.rate not in RATES:
             raise InputError(path, f"has a rate of {self.rate} Hz; the limits are {RATES[0]} and {RATES[-1]}")
         if self.file_channels > MAX_CHANNELS:
@@ -71,7 +72,7 @@ class Recording:
     def excerpt(self, start: int, length: int) -> np.ndarray:
         """Part of a file, counted in its own samples. Only samples that are not numbers are refused."""
         block = self._chosen(next(self._decoder.blocks(length, start)))
-        self.health().watch(block)
+        self.inspection(test_format=False).watch(block)
         return self.corrected(block)
 
     def raw_blocks(self) -> Iterator[np.ndarray]:
@@ -86,17 +87,33 @@ class Recording:
         """A raw block in the array's own channels, as from an upright recorder that faces the front."""
         return remix(raw, self._matrix)
 
-    def health(self) -> Health:
-        return Health(self.path, self.rate, self.format, self.channels)
+    def inspection(self, test_format: bool) -> Inspection:
+        """A watcher for `raw_blocks`."""
+        health = Health(self.path, self.rate, self.format, self.channels)
+        testable = test_format and self.array != "stereo"
+        return Inspection(health, FormatTest(self.format, self.rate, self.samples) if testable else None)
 
     def _inspected_blocks(self) -> Iterator[np.ndarray]:
-        health = self.health()
+        inspection = self.inspection(test_format=self.assumed)
         for block in self.raw_blocks():
-            health.watch(block)
+            inspection.watch(block)
+            self._refuse(inspection.mismatch())
             yield block
+        self._refuse(inspection.mismatch(final=True))
         self._inspected = True
-        for finding in health.findings():
-            log.warning(f"{self.path}: {finding.text}")
+        for text in (*self.notes, *(finding.text for finding in inspection.health.findings())):
+            log.warning(f"{self.path}: {text}")
+
+    def _refuse(self, likely: str | None) -> None:
+        if not likely:
+            return
+        advice = f"give --format {likely}"
+        if self._expect and FORMATS[likely] != self._expect:
+            advice = f"{self._expect} audio is needed here"
+        problem = (
+            f"{describe_mismatch(self.format, likely)}; {advice} (--format {self.format} overrides this)"
+        )
+        raise InputError(self.path, problem)
 
     def _chosen(self, block: np.ndarray) -> np.ndarray:
         everything = self.channels == tuple(range(self.file_channels))
@@ -132,9 +149,7 @@ class Recording:
             cause = f"--format is {self.format}" if options.format else f"declares the format {self.format}"
             raise InputError(self.path, f"{cause}, but {expect} audio is needed here")
         if self.declared not in (None, self.format):
-            log.warning(
-                f"{self.path}: declares {self.declared}, but is read as {self.format}, as --format says"
-            )
+            self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
 
     def _correction(self, orientation: tuple[float, float, float] | None) -> np.ndarray:
         turn = Transform.rotation(*(orientation or (0, 0, 0)))
@@ -153,7 +168,7 @@ def open_audio(
 ) -> Iterator[Recording]:
     """Open a file, or `-` for WAV on standard input.
 
-    `expect` is the array that the caller needs, and is assumed if neither `options` nor the file names a format.
+    `expect` is the array that the caller needs. It is assumed if neither `options` nor the file names one.
     """
     with open_decoder(path) as decoder:
         yield Recording(path, decoder, options, expect)

@@ -1,6 +1,5 @@
 """Samples as a file or stream holds them, whatever the container."""
 
-import logging
 import os
 import re
 import stat
@@ -16,8 +15,6 @@ from seldcli.errors import InputError
 from seldcli.io import wav
 from seldcli.spec import LABEL_RATE, STREAM
 
-log = logging.getLogger("seldcli")
-
 # What libsndfile notes in its log, and nowhere else, when it shortens a file.
 _SHORTENED = re.compile(r"^\s*(?:SSND|data|riff|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _UNFINISHED = re.compile(r"lacks an end-of-stream bit|Junk after the last page")
@@ -29,6 +26,7 @@ class Decoder(Protocol):
     samples: int | None
     encoding: str  # by libsndfile's names
     declared: str | None
+    notes: list[str]  # what is odd about the container
     live: bool  # a pipe, which can be read only once
 
     def blocks(self, length: int, start: int = 0) -> Iterator[np.ndarray]:
@@ -69,6 +67,7 @@ class _Wav:
         self.rate, self.channels, self.declared = header.rate, header.channels, header.declared
         self.encoding = header.encoding or ""
         self.frame_bytes = self.channels * wav.ENCODINGS[self.encoding][1]
+        self.notes: list[str] = []
         self.offset = 0 if live else file.tell()
         size = header.size if live or not self.rate else self._true_size(header.size)
         self.expected = None if size is None else size // self.frame_bytes
@@ -84,10 +83,10 @@ class _Wav:
             return size
         second = self.frame_bytes * self.rate
         if announced and present - size < second / LABEL_RATE:
-            log.warning(f"{self.path}: ignoring {present - size} bytes past the size in its header")
+            self.notes.append(f"ignoring {present - size} bytes past the size in its header")
             return size
         said = f"a size of {size / second:g} s" if announced else "no size"
-        log.warning(f"{self.path}: its header gives {said}; reading all {present / second:g} s in the file")
+        self.notes.append(f"its header gives {said}; reading all {present / second:g} s in the file")
         return present
 
     def blocks(self, length: int, start: int = 0) -> Iterator[np.ndarray]:
@@ -124,6 +123,7 @@ class _Libsndfile:
         self.rate, self.channels, self.encoding = self.file.samplerate, self.file.channels, self.file.subtype
         self.samples: int | None = self.file.frames
         self.declared: str | None = None
+        self.notes: list[str] = []
 
     def __enter__(self) -> "_Libsndfile":
         notes = self.file.extra_info

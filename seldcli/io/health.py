@@ -9,6 +9,7 @@ import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io.channels import NAMES, TO_FOA
+from seldcli.io.sniff import FormatTest
 
 _FULL_SCALE = 1 - 2**-15
 _LARGEST = 1e6  # beyond it, powers overflow float32
@@ -58,6 +59,13 @@ class Health:
             for name, count in zip(self.names, self.clipped, strict=True)
             if count > 2
         ]
+        return found + self._wiring()
+
+    def wiring_faults(self) -> bool:
+        return any(finding.serious for finding in self._wiring())
+
+    def _wiring(self) -> list[Finding]:
+        found: list[Finding] = []
         if self._is_one_plane_wave():  # from along an axis, it has silent and equal channels by right
             return found
         power = self.products.diagonal()
@@ -77,3 +85,28 @@ class Health:
         products = TO_FOA[self.format] @ self.products @ TO_FOA[self.format].T
         figures = [products.diagonal()[1:].sum(), np.linalg.norm(products[0, 1:])]
         return bool(np.allclose(figures, products[0, 0], rtol=1e-3, atol=0))
+
+
+@dataclass
+class Inspection:
+    """A recording's health together with its format test, if it has one."""
+
+    health: Health
+    test: FormatTest | None
+    likely: str | None = None
+
+    def watch(self, block: np.ndarray) -> None:
+        self.health.watch(block)
+        if self.test:
+            self.test.watch(block)
+
+    def mismatch(self, final: bool = False) -> str | None:
+        """The likely format, once it is clear that the assumed one is wrong."""
+        if self.test and final:
+            self.test.judge()
+        if self.test and (verdict := self.test.verdict):
+            # A dead or doubled channel upsets the test, and has a message of its own.
+            if verdict.likely != self.test.assumed and (verdict.exact or not self.health.wiring_faults()):
+                self.likely = verdict.likely
+            self.test = None
+        return self.likely

@@ -1,0 +1,1 @@
+"""Work on whole recordings: converting, augmenting, mixing and checking them."""

@@ -1,0 +1,21 @@
+"""Audio from one ambisonic format to another, or to the stereo of DCASE 2025."""
+
+from pathlib import Path
+
+from seldcli.errors import SeldError
+from seldcli.io.audio import open_audio, write_audio
+from seldcli.io.channels import FROM_FOA, remix
+from seldcli.spec import AudioOptions
+
+
+def convert_audio(source: Path, target: Path, to: str, options: AudioOptions = AudioOptions()) -> None:
+    """Write `source` as a WAV file that holds and declares the format `to`, at the same rate and level."""
+    if to not in FROM_FOA:
+        raise SeldError(f"audio converts to {', '.join(FROM_FOA)}, not to {to}")
+    matrix = FROM_FOA[to]
+    with (
+        open_audio(source, options, "foa") as recording,
+        write_audio(target, recording.rate, len(matrix), to, recording.encoding) as writer,
+    ):
+        for block in recording.blocks():
+            writer.write(remix(block, matrix))
