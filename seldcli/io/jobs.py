@@ -24,6 +24,7 @@ class Job:
     outputs: Sequence[Path]  # printed, each with a sidecar
     settings: dict[str, Any]  # all else that the outputs depend on, for JSON; dataclasses may stand in it
     extras: Sequence[Path] = ()  # such as the labels of augmented audio
+    donors: Sequence[Path] = ()  # the inputs that are mixed into the recording
 
     def run(self) -> None:
         """Do the work unless the outputs are current."""
@@ -34,6 +35,9 @@ class Job:
         recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
         if files:
             recipe["source"] = sidecar.source_of(files[0]) if files[0].suffix != ".csv" else str(files[0])
+            donors = {name for path in (files[0], *self.donors) for name in sidecar.donors_of(path)}
+            if donors := donors | set(map(sidecar.source_of, self.donors)):
+                recipe["donors"] = sorted(donors)
         recipe = json.loads(json.dumps(recipe, default=vars))
         if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
             return

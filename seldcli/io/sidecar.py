@@ -51,6 +51,11 @@ def write(output: Path, record: dict[str, Any]) -> None:
         write_text(path_of(output), json.dumps({"version": VERSION, **record}) + "\n")
 
 
+def donors_of(path: Path) -> list[str]:
+    """The other recordings that were mixed into a file, or into what it was made from."""
+    return read(path).get("donors", [])
+
+
 def source_of(path: Path) -> str:
     """The original recording behind a file, through any augmented copies and features."""
     return read(path).get("source") or str(path.resolve())
