@@ -12,6 +12,9 @@ MAX_ROWS = 5_000_000  # of one label file, with each frame of a listed event as 
 MAX_LABEL_BYTES = 256 << 20
 MAX_SOURCES = 100  # rows that are matched with one another in one frame
 
+ANGLE_THRESHOLD = 20.0  # degrees within which a detection counts
+MAX_SCORED_ROWS = 50_000_000  # of all files in one `score`
+MAX_SCORED_CELLS = 2_000_000  # files times classes
 RATE_2019 = 50  # frames a second
 EDITIONS = tuple(str(year) for year in range(2019, 2026))
 TIMED_DIALECTS = ("2019-ref", "events", "audacity")  # a row is a whole event, so these cannot be streamed

@@ -1,0 +1,1 @@
+"""Scores: the official ones of each DCASE year, and corrected ones."""
