@@ -50,6 +50,22 @@ class AudioOptions:
     orientation: tuple[float, float, float] | None = None  # the recorder's yaw, pitch and roll in degrees
 
 
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The options of `seld score`."""
+
+    edition: int | None = None
+    classes: tuple[str, ...] | None = None
+    threshold: float = ANGLE_THRESHOLD
+    missing: str = "error"  # or "empty" or "skip"
+    ref_dialect: str | None = None
+    pred_dialect: str | None = None
+    jackknife: bool = False
+    per_class: bool = False
+    per_file: bool = False
+    groups: tuple[str, ...] = ()
+
+
 def label_suffix(dialect: str | None) -> str:
     return ".txt" if dialect == "audacity" else ".csv"
 
@@ -70,3 +86,24 @@ class SceneSettings:
     interferers: int = 0  # unlabelled sources at once
     snr: tuple[float, float] = (15.0, 30.0)  # dB
     rt60: tuple[float, float] = (0.15, 0.5)  # seconds
+
+
+PRESET_NAMES = ("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded")
+INPUT_SUFFIXES = (*AUDIO_SUFFIXES, ".npy")
+
+# Each network's module in `seldcli.nn.networks`, whose DESIGNS has it under the same name.
+NETWORKS = {
+    "bearing": "bearing",
+    "seldnet": "seldnet",
+    "mazzon": "mazzon",
+    "cao": "mazzon",
+    "resnet-gru": "wang",
+    "resnet-gru-softmax": "wang",
+    "resnet-tdnnf": "wang",
+    "xception-gru": "wang",
+    "xception-tdnnf": "wang",
+    "resnet-conformer": "conformer",
+}
+HEADS = ("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa")
+AUGMENTATIONS = ("spatial", "spectral", "blend", "mask")
+ENSEMBLE_METHODS = ("mean", "regression", "equal")

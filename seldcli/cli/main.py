@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from seldcli import __version__
+from seldcli.cli.convert import convert
+from seldcli.cli.score import score
 from seldcli.cli.synth import synth
 from seldcli.errors import SeldError, describe
 
@@ -42,6 +44,8 @@ def seld() -> None:
 
 
 seld.add_command(synth)
+seld.add_command(convert)
+seld.add_command(score)
 
 
 def main() -> None:

@@ -98,7 +98,7 @@ def identify(table: Table, given: str | None = None, expected: str | None = None
         unit = _unit(table, dialect.columns.index("distance"), given, hint)
         return replace(dialect, columns=tuple(unit if c == "distance" else c for c in dialect.columns))
     if dialect.columns == DIALECTS["2019"].columns:
-        if hint is None:
+        if hint is None or (not given and hint != "2019"):
             raise _doubt(table, "frames of 20 ms (2019) or of 100 ms (polar)")
         return replace(dialect, frame_rate=DIALECTS[hint].frame_rate)
     return dialect
@@ -175,7 +175,7 @@ def _six_columns(table: Table, hint: str | None) -> Dialect:
     elif ((sixth == 0) | (sixth == 1)).all() and (fifth > 0).all():
         if hint == "2025" or fifth.max() > 90 or np.ptp(sixth):
             return replace(DIALECTS["2025"], header=None)
-        if hint is None:
+        if hint in (None, "seld"):
             raise _doubt(table, "elevation and metres (polar-m) or centimetres and on-screen flags (2025)")
     return DIALECTS["polar-cm" if _unit(table, 5, None, hint) == "distance_cm" else "polar-m"]
 
@@ -200,8 +200,13 @@ def _unit(table: Table, column: int, given: str | None, hint: str | None) -> str
 
 
 class DialectInDoubt(InputError):
-    """Commands that have an option for the dialect add its name to the message."""
+    """Only the user can tell. The advice suits commands that have no option for the dialect."""
+
+    ADVICE = "add a header, or pass it through seld convert --from"
+
+    def with_option(self, option: str) -> InputError:
+        return InputError(self.path, self.problem.replace(self.ADVICE, f"say which with {option}"))
 
 
 def _doubt(table: Table, readings: str) -> InputError:
-    return DialectInDoubt(table.path, f"could hold {readings}; name its dialect, as in seld convert --from")
+    return DialectInDoubt(table.path, f"could hold {readings}; {DialectInDoubt.ADVICE}")

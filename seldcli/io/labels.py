@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,13 +12,22 @@ from seldcli.classes import DATASETS, order_classes
 from seldcli.errors import InputError
 from seldcli.events import Events, ragged_range
 from seldcli.geometry import to_angles, to_vectors
+from seldcli.io.corpus import walk
 from seldcli.io.dialects import Dialect, identify
 from seldcli.io.labeltext import AUDACITY_KEYS, format_events, write_events
 from seldcli.io.spans import frames_of, free_tracks
 from seldcli.io.table import Table, read_table, to_number, unprotect
 from seldcli.spec import LABEL_SUFFIXES, MAX_CLASSES, MAX_HOURS, MAX_ROWS, MAX_SOURCES
 
-__all__ = ["LABEL_SUFFIXES", "LabelFile", "format_events", "read_events", "read_labels", "write_events"]
+__all__ = [
+    "LABEL_SUFFIXES",
+    "LabelFile",
+    "format_events",
+    "label_suffixes",
+    "read_events",
+    "read_labels",
+    "write_events",
+]
 
 _AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(?:az|el|m|onscreen)=\S+)*)")
 _AUDACITY_COLUMNS = {key: column for column, key in AUDACITY_KEYS.items()}
@@ -32,19 +42,22 @@ class LabelFile:
     dialect: Dialect  # give it to `write_events` to keep the layout
     columns: dict[str, np.ndarray]  # line, azimuth, elevation, and the other columns of Events
     names: tuple[str, ...] | None = None
-    zero_vectors: int = 0
 
     def __len__(self) -> int:
         return len(self.columns["frame"])
+
+    @property
+    def names_in_use(self) -> list[str]:
+        return [self.names[label] for label in np.unique(self.columns["label"])] if self.names else []
 
     @property
     def events(self) -> Events:
         columns = self.columns
         distance = columns.get("distance")
         events = Events(
-            columns["frame"],
-            columns["label"],
-            columns["track"],
+            columns["frame"].astype(int),
+            columns["label"].astype(int),
+            columns["track"].astype(int),
             to_vectors(columns["azimuth"], columns["elevation"]),
             distance if distance is None or distance.any() or not len(self) else None,  # zeros fill a column
             self.dialect.frame_rate,
@@ -53,6 +66,13 @@ class LabelFile:
             trim=columns.get("trim"),
         )
         return events.folded() if self.dialect.stereo else events
+
+
+def label_suffixes(paths: Iterable[Path]) -> tuple[str, ...]:
+    """What to look for in folders: beside CSV files, a text file is a note and no Audacity label track."""
+    tables = tuple(suffix for suffix in LABEL_SUFFIXES if suffix != ".txt")
+    folders = [path for path in paths if path.is_dir()]
+    return tables if all(any(walk(folder, tables)) for folder in folders) else LABEL_SUFFIXES
 
 
 def read_events(path: Path, dialect: str | None = None) -> Events:
@@ -83,17 +103,17 @@ def read_labels(
         table = replace(table, numbers=np.zeros((0, len(layout.columns))))
     names = _index_names(table, layout)
     values = _checked(table, layout, lenient)
-    columns = {"line": table.lines, "label": values["class"].astype(int)}
-    columns |= {key: values[key].astype(int) for key in ("frame", "track", "onscreen") if key in values}
-    zero_vectors = 0
+    columns = {"line": table.lines.astype(np.int32), "label": values["class"].astype(np.int32)}
+    columns |= {key: values[key].astype(np.int32) for key in ("frame", "track", "onscreen") if key in values}
     if "azimuth" in values:
         columns["azimuth"] = values["azimuth"].copy()
         columns["elevation"] = values.get("elevation", np.zeros(len(table.lines))).copy()
     else:
         vectors = np.stack([values["x"], values["y"], values["z"]])
-        pointing = vectors.any(axis=0)
+        pointing = np.logical_or.reduce(vectors != 0)
         table.require(pointing | lenient, lambda _: "a zero vector has no direction")
-        zero_vectors = int((~pointing).sum())
+        if not pointing.all():
+            columns["zero"] = ~pointing
         columns["azimuth"], columns["elevation"] = to_angles(vectors.T)
     if layout.distance:
         columns["distance"] = values[layout.distance] / (100 if layout.distance == "distance_cm" else 1)
@@ -102,7 +122,7 @@ def read_labels(
     columns.setdefault("track", np.zeros(len(table.lines), int))
     if names and not layout.named:
         layout = replace(layout, named=True)
-    return LabelFile(table.path, layout, columns, names, zero_vectors)
+    return LabelFile(table.path, layout, columns, names)
 
 
 def _index_names(table: Table, layout: Dialect) -> tuple[str, ...] | None:
@@ -154,7 +174,7 @@ def _checked(table: Table, layout: Dialect, lenient: bool) -> dict[str, np.ndarr
         text = table.text(row, used[bad])[:40]
         return f"{keys[bad]} must be a {'whole ' if whole else ''}number{span}, not {text!r}"
 
-    table.require(good.all(axis=0), problem)
+    table.require(np.logical_and.reduce(good), problem)
     return dict(zip(keys, values, strict=True))
 
 

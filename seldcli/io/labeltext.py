@@ -30,8 +30,6 @@ def write_events(path: Path, events: Events, dialect: str | Dialect | None = Non
 def format_events(events: Events, dialect: str | Dialect | None = None, header: bool = True) -> str:
     """The lines of a file. Except in `spec.TIMED_DIALECTS`, later pieces may follow without `header`."""
     layout = dialect if isinstance(dialect, Dialect) else layout_for(events, dialect)
-    if layout.name in _NEED_DISTANCE and events.distance is None and len(events) and dialect == layout.name:
-        raise SeldError(f"the dialect {layout.name} needs distances, and these events have none")
     year = DATASETS.get(layout.name)
     if year and events.names and len(events.names) == len(year) and min(positions(year, events.names)) >= 0:
         events = events.with_classes(dataset_order(events.names) or year)
@@ -54,6 +52,8 @@ def format_events(events: Events, dialect: str | Dialect | None = None, header: 
 def layout_for(events: Events, dialect: str | None = None) -> Dialect:
     """The named dialect; ours take on the columns that the events have, and then a header to name them."""
     layout = DIALECTS[dialect or "seld"]
+    if dialect in _NEED_DISTANCE and events.distance is None and len(events):
+        raise SeldError(f"the dialect {dialect} needs distances, and these events have none")
     if layout.name not in ("seld", "events", "audacity"):
         return layout
     columns = (

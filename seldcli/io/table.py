@@ -107,7 +107,8 @@ def _read_cells(path: Path, lines: list[str]) -> Table:
     unquoted = re.sub(r'"[^"]*"', "", last)
     delimiter = next((mark for mark in "\t;|," if unquoted.count(mark) > 1), " ")
     decimal = "." if delimiter in ", " else ","
-    header, cells, numbers, places = None, [], [], []
+    cells: list[list[str]] = []
+    header, numbers, places = None, [], []
     for line, row in _split(path, lines, delimiter):
         values = [to_number(cell, decimal) for cell in row]
         if cells or any(value is not None for value in values):

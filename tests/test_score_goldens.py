@@ -1,0 +1,28 @@
+"""The official scorers' own results."""
+
+import json
+
+import pytest
+
+
+def differences(found, expected, path=""):
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"jackknife_derived"}:
+            yield from differences(found[key], expected[key], f"{path}/{key}")
+    elif isinstance(expected, list):
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            yield from differences(*pair, f"{path}/{index}")
+    elif found != (pytest.approx(expected, abs=1e-6) if isinstance(expected, float) else expected):
+        yield path, found, expected
+
+
+@pytest.mark.parametrize("year", range(2019, 2026))
+def test_every_case_matches(seld, shared, year):
+    cases = sorted((shared / "scoring" / "cases" / str(year)).iterdir())
+    assert cases
+    for case in cases:
+        options = ("--edition", year, "--missing", "skip", "--jackknife", "--json")
+        found = json.loads(seld("score", case / "ref", case / "pred", *options).stdout)
+        expected = json.loads((case / "expected.json").read_text())
+        assert ("macro" in found) == ("macro" in expected)
+        assert not list(differences(found, expected, case.name))
