@@ -5,16 +5,17 @@ import math
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from seldcli.errors import InputError
+from seldcli.io.decimals import parse_decimals
 from seldcli.spec import MAX_LABEL_BYTES, MAX_ROWS, STREAM
 
-_DIGIT_FIRST = re.compile(r"\s*-?\d")
+_PLAIN_HEADER = re.compile(rb"([A-Za-z_,]+)\r?\n")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +37,11 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    lines = _read_lines(path)
-    # Most files are bare numbers under at most a header, which NumPy reads several times faster.
-    skip = int(bool(lines) and not any(map(str.isdigit, lines[0])))
-    if len(lines) > skip and _DIGIT_FIRST.match(lines[skip]):
-        with suppress(ValueError, csv.Error):
-            numbers = np.loadtxt(lines[skip:], delimiter=",", comments=None, ndmin=2)
-            header = tuple(map(str.strip, next(csv.reader(lines[:1])))) if skip else None
-            complete = len(numbers) == len(lines) - skip and numbers.shape[1] > 1
-            if complete and (header is None or _is_header(header, numbers.shape[1])):
-                return Table(path, header, numbers, np.arange(skip + 1, len(lines) + 1))
-    return _read_cells(path, lines)
+    data = _read_bytes(path)
+    try:
+        return _read_numbers(path, data) or _read_cells(path, data.decode("utf-8-sig").splitlines())
+    except UnicodeDecodeError:
+        raise InputError(path, "is not UTF-8 text; save it as CSV UTF-8") from None
 
 
 def protect(text: str) -> str:
@@ -59,26 +54,28 @@ def unprotect(cell: str) -> str:
     return cell.removeprefix("'")
 
 
-def _read_lines(path: Path) -> list[str]:
-    if path == STREAM:
-        data = sys.stdin.buffer.read(MAX_LABEL_BYTES + 1)
-    elif path.stat().st_size > MAX_LABEL_BYTES:
-        data = None
+def _read_bytes(path: Path) -> bytes:
+    data: bytes | None
+    if path == STREAM or not path.is_file():  # a pipe has no size to ask for
+        with nullcontext(sys.stdin.buffer) if path == STREAM else path.open("rb") as file:
+            data = file.read(MAX_LABEL_BYTES + 1)
     else:
-        data = path.read_bytes()
+        data = path.read_bytes() if path.stat().st_size <= MAX_LABEL_BYTES else None
     if data is None or len(data) > MAX_LABEL_BYTES:
         raise InputError(path, f"is larger than {MAX_LABEL_BYTES >> 20} MiB, the limit for a label file")
-    try:
-        lines = data.decode("utf-8-sig").rstrip().splitlines()
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text; save it as CSV UTF-8") from None
-    if len(lines) > MAX_ROWS + 1:
+    if len(data) > MAX_ROWS and data.count(b"\n") > MAX_ROWS + 1:
         raise InputError(path, f"has more than {MAX_ROWS:,} rows, the limit for a label file")
-    return lines
+    return data
 
 
-def _is_header(cells: tuple[str, ...], width: int) -> bool:
-    return len(cells) == width and all(to_number(cell) is None for cell in cells)
+def _read_numbers(path: Path, data: bytes) -> Table | None:
+    """The quick way for most files: bare numbers between commas, under a plain header at most."""
+    heading = _PLAIN_HEADER.match(data)
+    header = tuple(heading[1].decode().split(",")) if heading else None
+    numbers = parse_decimals(data[heading.end() :] if heading else data)
+    if numbers is None or (header and (len(header) != numbers.shape[1] or to_number(header[0]) is not None)):
+        return None
+    return Table(path, header, numbers, np.arange(len(numbers)) + 1 + bool(header))
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
