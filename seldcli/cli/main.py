@@ -10,6 +10,7 @@ import click
 
 from seldcli import __version__
 from seldcli.cli.convert import convert
+from seldcli.cli.locate import locate
 from seldcli.cli.score import score
 from seldcli.cli.synth import synth
 from seldcli.errors import SeldError, describe
@@ -44,6 +45,7 @@ def seld() -> None:
 
 
 seld.add_command(synth)
+seld.add_command(locate)
 seld.add_command(convert)
 seld.add_command(score)
 

@@ -1,0 +1,39 @@
+"""`seld locate`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from seldcli.cli import options
+from seldcli.cli.batch import Batch, output_path
+from seldcli.cli.options import PATH, examples
+from seldcli.spec import AUDIO_SUFFIXES, AudioOptions
+
+
+@click.command(
+    epilog=examples(
+        "seld locate take.wav -o -",
+        "seld locate recordings --format fuma -o directions",
+        "sox take.flac -t wav - | seld locate - -o -",
+    )
+)
+@click.argument("audio", type=PATH, nargs=-1)
+@options.out_folder
+@options.audio_options
+@options.batch_options()
+def locate(audio: tuple[Path, ...], out: Path, reading: AudioOptions, batch: Batch) -> None:
+    """Find the directions of whatever sounds, with no model.
+
+    For each ambisonic recording, writes rows of frame,class,track,azimuth,elevation every 100 ms: up to two
+    sources at once, all of class 0. With - as AUDIO and -o -, a frame's rows follow within 0.5 s of audio.
+    """
+    from seldcli.io.corpus import Input
+    from seldcli.io.jobs import Job
+    from seldcli.locate import locate_file
+
+    def plan(each: Input) -> Job:
+        csv = output_path(out, each.relative, ".csv")
+        return Job(partial(locate_file, each.path, csv, reading), [each.path], [csv], {"locate": reading})
+
+    batch.run(batch.find(audio, AUDIO_SUFFIXES), plan)

@@ -1,0 +1,148 @@
+import io
+import select
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+
+from seldcli.events import Events
+from seldcli.geometry import XYZ, Transform, angle_between, to_vectors
+from seldcli.io.labels import read_events
+from seldcli.locate import RATE, locate
+from seldcli.spec import SceneSettings
+from seldcli.synth.scene import make_scene
+
+LEFT, BEHIND = to_vectors(80, 25), to_vectors(180, -10)
+
+
+def diffuse(seconds, rate=RATE):
+    return np.random.default_rng(0).normal(0, 0.003, (int(seconds * rate), 4)) * [1, *[3**-0.5] * 3]
+
+
+def source(signal, direction):
+    foa = np.repeat(signal[:, None], 4, axis=1)
+    foa[:, XYZ] *= direction
+    return foa
+
+
+def burst(rate=RATE):
+    """Two seconds, with a hiss from LEFT in frames 5 to 11."""
+    audio = diffuse(2, rate)
+    audio[rate // 2 : rate * 12 // 10] += source(
+        np.random.default_rng(1).normal(0, 0.1, rate * 7 // 10), LEFT
+    )
+    return audio
+
+
+def located(*blocks):
+    return Events.concatenate(list(locate(block.astype(np.float32) for block in blocks)))
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return make_scene(np.random.default_rng(3), SceneSettings(15, polyphony=1, moving=0.5))
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_a_file_gives_rows_where_and_when_it_sounds(seld, tmp_path, rate):
+    soundfile.write(tmp_path / "my take.1.WAV", burst(rate), rate)
+    written = seld("locate", tmp_path / "my take.1.WAV", "-o", tmp_path / "out").stdout
+    assert written == f"{tmp_path}/out/my take.1.csv\n"
+    events = read_events(tmp_path / "out/my take.1.csv")
+    assert set(range(5, 12)) <= set(events.frame) <= set(range(4, 13))
+    assert angle_between(events.direction, LEFT).max() < 1 and not events.label.any()
+
+
+def test_it_follows_sources_in_a_room(scene):
+    found, truth = located(scene.audio["foa"]), scene.events
+    _, ours, theirs = np.intersect1d(found.frame, truth.frame, return_indices=True)
+    assert len(theirs) > 0.85 * len(truth) and len(found) - len(ours) < 0.1 * (150 - len(truth))
+    assert angle_between(found.direction[ours], truth.direction[theirs]).mean() < 5
+
+
+def test_two_sources_keep_their_tracks():
+    time = np.arange(3 * RATE) / RATE
+    buzzes = [
+        np.sign(np.sin(2 * np.pi * pitch * time)) * (time * beat % 1 < 0.5)
+        for pitch, beat in [(310, 5), (470, 7)]
+    ]
+    found = located(diffuse(3) + source(0.1 * buzzes[0], LEFT) + source(0.1 * buzzes[1], BEHIND))
+    errors = angle_between(found.direction[:, None], np.array([LEFT, BEHIND]))
+    assert len(found) > 55 and errors.min(axis=1).max() < 5
+    assert len(set(errors.argmin(axis=1) ^ found.track)) == 1
+
+
+def test_a_steady_tone_is_found():
+    found = located(diffuse(3) + source(0.03 * np.sin(np.arange(3 * RATE) / 4), BEHIND))
+    assert len(found) == 30 and angle_between(found.direction, BEHIND).max() < 2
+
+
+@pytest.mark.parametrize(
+    "audio",
+    [np.zeros((RATE, 4)), np.full((RATE, 4), 0.1), diffuse(5), diffuse(5) * [1, 1.2, 0, 1.2], diffuse(0.005)],
+    ids=["silence", "offset", "diffuse", "no height", "5 ms"],
+)
+def test_nothing_directional_gives_no_rows(audio):
+    assert not len(located(audio))
+
+
+def test_level_blocks_and_turning_change_nothing(scene):
+    audio, turn = scene.audio["foa"][: 6 * RATE + 777], Transform.pattern("r90mz")
+    plain = located(audio)
+    for other in (
+        located(audio * 1e-5),
+        located(audio * 1e6),
+        located(*np.array_split(audio, 211)),
+        located(audio @ turn.channel_matrix("foa").T).transformed(turn.inverse()),
+    ):
+        assert np.array_equal(other.frame, plain.frame)
+        assert angle_between(other.direction, plain.direction).max() < 0.2
+
+
+def test_memory_does_not_grow_with_length():
+    block = burst().astype(np.float32)
+
+    def peak(repeats):
+        tracemalloc.start()
+        assert sum(map(len, locate([block] * repeats))) > repeats
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(20) < 1.1 * peak(3)
+
+
+def test_rows_come_while_the_stream_is_open():
+    wav = io.BytesIO()
+    soundfile.write(wav, burst(48_000), 48_000, format="WAV")
+    unsent = 8 * 4800 * (20 - (6 + 5))  # all but frame 5 and the half second after it
+    command = [sys.executable, "-X", "importtime", "-m", "seldcli", "locate", "-", "-o", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        process.stdin.write(wav.getvalue()[:-unsent])
+        early = b""
+        while b"\n5,0," not in b"\n" + early and select.select([process.stdout], [], [], 30)[0]:
+            early += process.stdout.read(999) or pytest.fail(process.stderr.read().decode())
+        _, imports = process.communicate(wav.getvalue()[-unsent:])
+    assert b"\n5,0," in b"\n" + early and process.returncode == 0
+    assert b"torch" not in imports and b"scipy" not in imports
+
+
+def test_a_bad_file_is_named_and_the_rest_are_done(seld, tmp_path):
+    soundfile.write(tmp_path / "good.wav", burst(), RATE)
+    soundfile.write(tmp_path / "silent.wav", np.zeros((RATE, 4)), RATE)
+    soundfile.write(tmp_path / "stereo.wav", burst()[:, :2], RATE)
+    result = seld("locate", tmp_path, "-o", tmp_path / "out", "-j1", status=1)
+    assert "stereo.wav: has 2 channels" in result.stderr
+    sizes = {path.name: path.stat().st_size for path in (tmp_path / "out").iterdir()}
+    assert sizes.keys() == {"good.csv", "silent.csv"} and sizes["good.csv"] > sizes["silent.csv"] == 0
+
+
+def test_a_real_cough(seld, shared, tmp_path):
+    seld("locate", shared / "data/recordings/tau2019_foa.wav", "--format", "n3d", "-o", tmp_path)
+    events = read_events(tmp_path / "tau2019_foa.csv")
+    cough = events.select(events.frame >= 4)
+    assert len(cough) >= 4 and angle_between(cough.direction, to_vectors(-10, -10)).max() < 5
