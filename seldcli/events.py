@@ -55,6 +55,13 @@ class Events:
     def transformed(self, transform: Transform) -> "Events":
         return replace(self, direction=transform.apply(self.direction))
 
+    def overrun(self, seconds: float) -> str | None:
+        """How the labels run past audio of this length, if they do by more than a frame's rounding."""
+        last = self.frame.max(initial=0) / self.frame_rate
+        if last < seconds + 1 / LABEL_RATE - 1e-6:
+            return None
+        return f"labels run to {last + 1 / self.frame_rate:g} s, past the end of the audio at {seconds:g} s"
+
     def folded(self) -> "Events":
         """As stereo labels give them."""
         return replace(self, direction=fold_to_front(self.direction), stereo=True)

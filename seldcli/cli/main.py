@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from seldcli import __version__
+from seldcli.cli.augment import augment
+from seldcli.cli.check import check
 from seldcli.cli.convert import convert
 from seldcli.cli.locate import locate
 from seldcli.cli.score import score
@@ -45,6 +47,8 @@ def seld() -> None:
 
 
 seld.add_command(synth)
+seld.add_command(augment)
+seld.add_command(check)
 seld.add_command(locate)
 seld.add_command(convert)
 seld.add_command(score)

@@ -53,6 +53,10 @@ class Recording:
         self._matrix = self._correction(options.orientation)
         self._inspected = False
 
+    @property
+    def seconds(self) -> float | None:
+        return self.samples and self.samples / self.rate
+
     def blocks(self, rate: int | None = None) -> Iterator[np.ndarray]:
         """Consecutive float32 blocks shaped (samples, channels), resampled if `rate` is given.
 
@@ -93,6 +97,12 @@ class Recording:
         testable = test_format and self.array != "stereo"
         return Inspection(health, FormatTest(self.format, self.rate, self.samples) if testable else None)
 
+    def mismatch_text(self, likely: str) -> str:
+        """What to tell the user when the channels look like another format than the assumed one."""
+        usable = self._expect in (None, FORMATS[likely])
+        advice = f"give --format {likely}" if usable else f"{self._expect} audio is needed here"
+        return f"{describe_mismatch(self.format, likely)}; {advice} (--format {self.format} overrides)"
+
     def _inspected_blocks(self) -> Iterator[np.ndarray]:
         inspection = self.inspection(test_format=self.assumed)
         for block in self.raw_blocks():
@@ -105,15 +115,8 @@ class Recording:
             log.warning(f"{self.path}: {text}")
 
     def _refuse(self, likely: str | None) -> None:
-        if not likely:
-            return
-        advice = f"give --format {likely}"
-        if self._expect and FORMATS[likely] != self._expect:
-            advice = f"{self._expect} audio is needed here"
-        problem = (
-            f"{describe_mismatch(self.format, likely)}; {advice} (--format {self.format} overrides this)"
-        )
-        raise InputError(self.path, problem)
+        if likely:
+            raise InputError(self.path, self.mismatch_text(likely))
 
     def _chosen(self, block: np.ndarray) -> np.ndarray:
         everything = self.channels == tuple(range(self.file_channels))

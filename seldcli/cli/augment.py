@@ -1,0 +1,96 @@
+"""`seld augment`."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import click
+
+from seldcli.cli import options
+from seldcli.cli.batch import Batch
+from seldcli.cli.options import PATH, examples
+from seldcli.errors import SeldError
+from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, STREAM, AudioOptions
+
+
+@click.command(
+    epilog=examples(
+        "seld augment foa/train --labels metadata -o more",
+        "seld augment foa_dev --mic mic_dev --labels metadata_dev -o paired --pattern random --seed 1",
+        "seld augment take.wav --labels take.csv -o turned --rotate 30,0,0",
+        "seld augment foa/train --labels metadata -o mixed --mix 2",
+    )
+)
+@click.argument("audio", nargs=-1, type=PATH)
+@options.labels()
+@options.out_folder
+@click.option(
+    "--pattern",
+    "patterns",
+    type=click.Choice(["all", "random", *PATTERNS]),
+    multiple=True,
+    metavar="all|random|NAME",
+    help="Patterns to write; may be repeated. Default: all, or none with --rotate or --mix.",
+)
+@click.option(
+    "--rotate",
+    metavar="YAW,PITCH,ROLL",
+    callback=options.parse_angles,
+    help="Turn an FOA scene by these degrees: yaw to the left, pitch lifting the front, roll the left.",
+)
+@click.option(
+    "--mix",
+    type=click.IntRange(0, 1000),
+    default=0,
+    metavar="N",
+    help="Write N copies of each recording with excerpts of others in its folder added.",
+)
+@options.mic
+@options.seed
+@options.audio_options
+@options.batch_options()
+def augment(
+    audio: tuple[Path, ...],
+    labels: tuple[Path, ...],
+    out: Path,
+    patterns: tuple[str, ...],
+    rotate: tuple[float, float, float] | None,
+    mix: int,
+    mic: tuple[Path, ...],
+    seed: int,
+    reading: AudioOptions,
+    batch: Batch,
+) -> None:
+    """Write turned, mirrored or mixed copies of labelled recordings.
+
+    Audio goes to DIR/foa, DIR/mic or DIR/stereo and labels to DIR/metadata, as STEM__PATTERN. Copies never
+    clip, and their labels keep the source's dialect.
+
+    A pattern's NAME is r0, r90, r180 or r270, a turn to the left in degrees, followed by m if left and
+    right are mirrored first, and by z if up and down are. r0 is the unchanged recording. FOA allows all 16,
+    MIC the 8 that swap capsules, and stereo r0 and r0m.
+    """
+    from seldcli.features.sources import Sources
+    from seldcli.io.corpus import Companions, Input
+    from seldcli.io.labels import label_suffixes
+    from seldcli.recordings.augment import Augmenter, donor_pools
+    from seldcli.recordings.labelled import Labelled
+    from seldcli.recordings.mixing import Scene
+
+    if out == STREAM:
+        raise click.UsageError("-o must be a folder")
+    inputs = batch.find(audio, AUDIO_SUFFIXES, out)
+    alone = len(inputs) == 1
+    label_files, sources = Companions(labels, label_suffixes(labels), "labels"), Sources(mic, reading, alone)
+    augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed, reading)
+
+    @cache
+    def read(each: Input) -> Scene:
+        return Scene.read(Labelled(each.path, label_files.match(each, alone), sources(each).twin), reading)
+
+    scenes = []
+    for each in inputs if mix else []:
+        with suppress(SeldError, OSError):  # reported when its own turn comes
+            scenes.append(read(each))
+    pools = donor_pools(scenes)
+    batch.run(inputs, lambda each: augmenter.jobs(read(each), each.relative, pools.get(each.path.parent, [])))

@@ -1,0 +1,168 @@
+"""Turned, mirrored and mixed copies of labelled recordings."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from math import gcd
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from seldcli.errors import InputError
+from seldcli.geometry import Transform
+from seldcli.io.audio import write_audio
+from seldcli.io.channels import remix
+from seldcli.io.jobs import Job
+from seldcli.io.labels import write_events
+from seldcli.recordings.labelled import Labelled
+from seldcli.recordings.mixing import Mixture, Scene, draw_mixture
+from seldcli.spec import AudioOptions, label_suffix
+
+log = logging.getLogger("seldcli")
+
+_SIGN_ROW = 1024  # samples
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    """Plans the copies of recordings: mixed first, then rotated, then given each pattern.
+
+    `patterns` holds names, `all` or `random`. If it is empty, the mixed or rotated copies are the only ones.
+    """
+
+    out: Path
+    patterns: tuple[str, ...] = ("all",)
+    rotation: tuple[float, float, float] | None = None
+    mixtures: int = 0
+    seed: int = 0
+    options: AudioOptions = AudioOptions()
+
+    def jobs(self, scene: Scene, relative: Path, pool: Sequence[Scene] = ()) -> list[Job]:
+        """One job for each mixture, or else just one. `pool` holds the possible donors."""
+        jobs = []
+        for number in range(1, self.mixtures + 1) if self.mixtures else [0]:
+            rng = np.random.default_rng([self.seed, number, crc32(bytes(relative))])
+            mixture = draw_mixture(scene, pool, rng) if number else Mixture.plain(scene)
+            copies = {
+                self._target(scene, relative, [f"mix{number}"] * bool(number) + tags): transform
+                for tags, transform in self._transforms(scene, rng)
+            }
+            donors = [path for donor in mixture.donors for path in (*donor.sounds, donor.labels)]
+            placing = [
+                (each.start, each.seconds, each.at, each.transform.matrix) for each in mixture.excerpts
+            ]
+            settings = {"rotate": self.rotation, "reading": self.options}
+            job = Job(
+                partial(_write_copies, mixture, copies, self.options, warn_if_plain=bool(number)),
+                inputs=[*scene.files.sounds, scene.files.labels, *donors],
+                outputs=[path for copy in copies for path in copy.sounds],
+                settings={**settings, "excerpts": crc32(repr(placing).encode())} if number else settings,
+                extras=[copy.labels for copy in copies],
+                donors=[donor.audio for donor in mixture.donors],
+            )
+            jobs.append(job)
+        return jobs
+
+    def _transforms(self, scene: Scene, rng: np.random.Generator) -> Iterator[tuple[list[str], Transform]]:
+        """Each copy's transform, with the words that name it."""
+        allowed = scene.patterns
+        kind = (
+            "+".join(scene.arrays)
+            + " audio"
+            + " with labels that have no elevation" * (scene.constraints != scene.arrays)
+        )
+        refusal = InputError(scene.files.audio, f"{kind} allows only the patterns {', '.join(allowed)}")
+        turn = Transform.rotation(*(self.rotation or (0, 0, 0)))
+        if not all(map(turn.suits, scene.constraints)):
+            raise refusal
+        tags = ["rot" + "_".join(f"{angle:g}" for angle in self.rotation)] if self.rotation else []
+        if not self.patterns:
+            yield tags, turn
+        for wanted in self.patterns:
+            names = {"all": list(allowed), "random": [str(rng.choice(list(allowed)))]}.get(wanted, [wanted])
+            for name in names:
+                if name not in allowed:
+                    raise refusal
+                yield [*tags, name], Transform(allowed[name].matrix @ turn.matrix)
+
+    def _target(self, scene: Scene, relative: Path, tags: list[str]) -> Labelled:
+        stem = relative.with_name(f"{relative.stem}__{'_'.join(tags)}")
+        audio, *twin = (self.out / array / f"{stem}.wav" for array in scene.arrays)
+        return Labelled(
+            audio, self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}", *twin
+        )
+
+
+def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
+    """The donors for each folder: its own, since folders often hold splits, or all if it has just one."""
+    folders: dict[Path, list[Scene]] = {}
+    for scene in scenes:
+        folders.setdefault(scene.files.audio.parent, []).append(scene)
+    return {folder: own if len(own) > 1 else scenes for folder, own in folders.items()}
+
+
+def mixed_copies(
+    recordings: Sequence[Labelled],
+    folder: Path,
+    count: int,
+    seed: int = 0,
+    options: AudioOptions = AudioOptions(),
+) -> list[Labelled]:
+    """Write `count` mixed copies of each recording into `folder`, with donors from `recordings` only."""
+    scenes = [Scene.read(files, options) for files in recordings]
+    augmenter = Augmenter(folder, (), None, count, seed, options)
+    copies = []
+    for number, scene in enumerate(scenes if count else []):
+        for job in augmenter.jobs(scene, Path(str(number), scene.files.audio.name), scenes):
+            job.run()
+            copies.append(Labelled(job.outputs[0], job.extras[0], *job.outputs[1:]))
+    return copies
+
+
+def _write_copies(
+    mixture: Mixture, copies: Mapping[Labelled, Transform], options: AudioOptions, warn_if_plain: bool
+) -> None:
+    host = mixture.host.files
+    if warn_if_plain and not mixture.excerpts:
+        log.warning(f"{host.audio}: no excerpt of another class fits, so a mixed copy has nothing added")
+    with host.open(options) as recordings, ExitStack() as stack:
+        for sound, recording in enumerate(recordings):
+            layout = recording.rate, len(recording.channels), recording.array, recording.encoding
+            writers = [stack.enter_context(write_audio(copy.sounds[sound], *layout)) for copy in copies]
+            matrices = [transform.channel_matrix(recording.array) for transform in copies.values()]
+            blocks = mixture.add_to(recording.blocks(), sound, recording.rate, options)
+            for which, block in _remixed(blocks, matrices, recording.encoding == "PCM_16"):
+                writers[which].write(block)
+    for copy, transform in copies.items():
+        write_events(copy.labels, mixture.events.transformed(transform), mixture.layout.dialect)
+
+
+def _remixed(
+    blocks: Iterable[np.ndarray], matrices: list[np.ndarray], short: bool
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each block under each matrix. Swaps of 16-bit audio stay integers, which is several times as fast."""
+    swaps = short and all(np.isin(matrix, (-1, 0, 1)).all() for matrix in matrices)
+    orders = [tuple(np.abs(matrix).argmax(axis=1)) for matrix in matrices]
+    # Long rows of signs, since NumPy is slow to broadcast along an axis as short as the channels.
+    signs = [np.tile(matrix.sum(axis=1).astype(np.int16), _SIGN_ROW) for matrix in matrices]
+    for block in blocks:
+        # -32768 has no negative, so such a block goes the way on which the writer can widen the file.
+        if not swaps or max(block.max(), -block.min()) > 32767 / 32768:
+            yield from enumerate(remix(block, matrix) for matrix in matrices)
+            continue
+        numbers = np.rint(block * 32768).astype(np.int16)
+        row = gcd(len(block), _SIGN_ROW) * block.shape[1]
+        swapped = {order: _reordered(numbers, order).reshape(-1, row) for order in set(orders)}
+        for which, order in enumerate(orders):
+            yield which, (swapped[order] * signs[which][:row]).reshape(block.shape)
+
+
+def _reordered(block: np.ndarray, order: tuple[int, ...]) -> np.ndarray:
+    result = block.copy()
+    for new, old in enumerate(order):
+        if new != old:
+            result[:, new] = block[:, old]
+    return result
