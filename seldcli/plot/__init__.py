@@ -1,0 +1,1 @@
+"""Pictures of recordings, labels and learning curves."""

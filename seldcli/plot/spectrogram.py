@@ -1,0 +1,78 @@
+"""A mel spectrogram of a recording of any length."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from seldcli.errors import InputError
+from seldcli.features.cues import real_product
+from seldcli.features.mel import band_edges, to_bands
+from seldcli.features.stft import frame_blocks, spectra
+from seldcli.io.audio import open_audio
+from seldcli.plot.style import COLUMNS
+from seldcli.presets import FeatureSpec
+from seldcli.spec import AudioOptions
+
+_SPEC = FeatureSpec("plot", (), (), hop=240, bins=128, offset=0, closing_frame=True)
+_RANGE_DB = 70
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrogram:
+    power: np.ndarray  # (columns, bands)
+    start: float  # seconds
+    end: float
+
+    @classmethod
+    def read(cls, path: Path, reading: AudioOptions, start: float, end: float) -> "Spectrogram":
+        """Of W, or of the mean power of microphones."""
+        with open_audio(path, reading) as recording:
+            heard = slice(1 if recording.array == "foa" else None)
+            audio = (block[:, heard] for block in _between(recording.blocks(_SPEC.rate), start, end))
+            power, frames = _pooled(map(_mel_power, frame_blocks(audio, _SPEC)))
+        if not frames:
+            raise InputError(path, f"ends before {start:g} s")
+        return cls(power, start, start + max(frames - 1, 1) * _SPEC.hop / _SPEC.rate)
+
+    def draw(self, axes: Axes, name: str) -> None:
+        level = 10 * np.log10(self.power.T + 1e-30)
+        top = max(level.max(), -200)
+        bottom = np.clip(np.percentile(level, 10), top - _RANGE_DB, top - 20)
+        extent = (self.start, self.end, 0.5, _SPEC.bins + 0.5)
+        axes.imshow(level, "magma", aspect="auto", origin="lower", extent=extent, vmin=bottom, vmax=top)
+        kilohertz = np.array([0.25, 1, 2, 4, 8])
+        heights = np.interp(1000 * kilohertz, band_edges(_SPEC), np.arange(_SPEC.bins + 2))
+        axes.set_yticks(heights, [f"{each:g}" for each in kilohertz])
+        axes.set(ylabel="Frequency (kHz)", title=name)
+        axes.grid(False)
+
+
+def _mel_power(frames: np.ndarray) -> np.ndarray:
+    spectrum = spectra(frames, _SPEC)
+    return to_bands(real_product(spectrum, spectrum).mean(axis=0), _SPEC)
+
+
+def _between(blocks: Iterable[np.ndarray], start: float, end: float) -> Iterator[np.ndarray]:
+    first, last = round(start * _SPEC.rate), end * _SPEC.rate
+    for block in blocks:
+        if len(part := block[max(first, 0) : round(min(last, len(block)))]):
+            yield part
+        first, last = first - len(block), last - len(block)
+        if last <= 0:
+            return
+
+
+def _pooled(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
+    """Mean frames in columns, which merge in pairs whenever they run out, and the number of frames."""
+    sums, width, frames = np.zeros((4 * COLUMNS, _SPEC.bins)), 1, 0
+    for block in blocks:
+        while frames + len(block) > width * len(sums):
+            sums, width = np.pad(sums[::2] + sums[1::2], ((0, len(sums) // 2), (0, 0))), 2 * width
+        column = (frames + np.arange(len(block))) // width
+        starts = np.flatnonzero(np.diff(column, prepend=-1))
+        sums[column[starts]] += np.add.reduceat(block, starts)
+        frames += len(block)
+    return sums[: -(-frames // width)] / width, frames
