@@ -1,25 +1,22 @@
 """The one batch runner: selection, shards, workers, progress and exit status."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from seldcli.errors import SeldError, describe
+from seldcli.errors import SeldError
+from seldcli.io.workers import Item, Result, attempt, in_workers
 from seldcli.spec import STREAM
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
     from seldcli.io.jobs import Job
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def output_path(folder: Path, relative: Path, suffix: str) -> Path:
@@ -52,7 +49,7 @@ class Batch:
         everyone: list[Job] = []
         ours: list[Job] = []
         for number, item in enumerate(items):
-            planned = _attempt(plan, item)
+            planned = attempt(plan, item)
             is_ours = number % self.shard[1] == self.shard[0]
             if not isinstance(planned, SeldError):
                 jobs = planned if isinstance(planned, list) else [planned]
@@ -71,9 +68,20 @@ class Batch:
                     click.echo(os.fsencode(output))
         self.finish()
 
+    def run_one(self, job: "Job", leader: bool = True) -> None:
+        """Run a job that spreads its own work. Under torchrun only the leader records and prints it."""
+        from seldcli.io.atomic import sweep
+        from seldcli.io.jobs import refuse_clashes
+
+        refuse_clashes([job])
+        sweep(job.outputs[0].parent)
+        job.run(record=leader)
+        if leader:
+            click.echo(os.fsencode(job.outputs[0]))
+
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
         """Each item with its result, in order. A failure is reported and counted, and the rest go on."""
-        results = _in_workers(partial(_attempt, work), items, min(self.workers, len(items)))
+        results = in_workers(partial(attempt, work), items, self.workers)
         if len(items) > 1 and not self.quiet and sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -93,55 +101,3 @@ class Batch:
     def _report(self, error: SeldError) -> None:
         self.failures += 1
         click.echo(f"seld: {error}", err=True)
-
-
-def _attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:
-    try:
-        return work(item)
-    except BrokenPipeError:
-        raise
-    except (SeldError, OSError) as error:
-        return SeldError(describe(error))
-
-
-def _in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:
-    if workers <= 1:
-        yield from map(work, items)
-        return
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
-    # Forked workers inherit the imports, which take longer than most jobs.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    with ProcessPoolExecutor(workers, context, initializer=_start_worker) as pool:
-        try:
-            yield from pool.map(work, items, chunksize=min(16, 1 + len(items) // (64 * workers)))
-        except BrokenProcessPool:
-            raise SeldError(
-                "a worker was killed, perhaps for lack of memory; rerun with a lower -j"
-            ) from None
-        except BaseException:
-            for worker in multiprocessing.active_children():
-                worker.terminate()
-            raise
-
-
-def _start_worker() -> None:
-    import multiprocessing
-    import threading
-
-    from seldcli.io.atomic import abandon
-
-    def stop(*_: object) -> None:
-        abandon()
-        os._exit(1)
-
-    def follow_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        stop()
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
-    signal.signal(signal.SIGTERM, stop)
-    threading.Thread(target=follow_parent, daemon=True).start()

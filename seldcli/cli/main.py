@@ -12,9 +12,14 @@ from seldcli import __version__
 from seldcli.cli.augment import augment
 from seldcli.cli.check import check
 from seldcli.cli.convert import convert
+from seldcli.cli.ensemble_fit import ensemble_fit
+from seldcli.cli.features import features
 from seldcli.cli.locate import locate
+from seldcli.cli.plot import plot
+from seldcli.cli.predict import predict
 from seldcli.cli.score import score
 from seldcli.cli.synth import synth
+from seldcli.cli.train import train, train_doa, train_sed
 from seldcli.errors import SeldError, describe
 
 
@@ -50,8 +55,15 @@ seld.add_command(synth)
 seld.add_command(augment)
 seld.add_command(check)
 seld.add_command(locate)
+seld.add_command(plot)
 seld.add_command(convert)
 seld.add_command(score)
+seld.add_command(features)
+seld.add_command(train)
+seld.add_command(train_sed)
+seld.add_command(train_doa)
+seld.add_command(ensemble_fit)
+seld.add_command(predict)
 
 
 def main() -> None:

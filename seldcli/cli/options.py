@@ -11,7 +11,7 @@ import click
 
 from seldcli.classes import load_classes
 from seldcli.cli.batch import Batch
-from seldcli.spec import FORMATS, AudioOptions
+from seldcli.spec import DIALECTS, FORMATS, STREAM, AudioOptions
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -75,6 +75,12 @@ def _shard(text: str) -> tuple[int, int]:
     return index % count, count  # so that both 0..N-1 and 1..N cover everything once
 
 
+def _file(path: str) -> Path:
+    if Path(path) == STREAM or not Path(path).name:
+        raise ValueError
+    return Path(path)
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -105,6 +111,24 @@ classes = click.option(
     metavar="FILE|DATASET",
     callback=lambda _context, _option, source: source and load_classes(source),
     help="Class names in the order of their indices: a file with one a line, or a DCASE year.",
+)
+label_dialect = click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS),
+    metavar="NAME",
+    help="Layout of the label files, where it is not evident.",
+)
+device = click.option(
+    "--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps. Default: a GPU if there is one."
+)
+out_model = click.option(
+    "-o",
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    required=True,
+    metavar="MODEL",
+    callback=parsed(_file, "a file name"),
+    help="Model file to write.",
 )
 
 

@@ -26,7 +26,7 @@ class Job:
     extras: Sequence[Path] = ()  # such as the labels of augmented audio
     donors: Sequence[Path] = ()  # the inputs that are mixed into the recording
 
-    def run(self) -> None:
+    def run(self, record: bool = True) -> None:
         """Do the work unless the outputs are current."""
         if STREAM in self.outputs:
             self.work()
@@ -42,9 +42,11 @@ class Job:
         if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
             return
         found = self.work() or {}
-        record = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+        if not record:
+            return
+        provenance = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
         for output in self.outputs:
-            sidecar.write(output, record)
+            sidecar.write(output, provenance)
 
     def _is_current(self, recipe: dict[str, Any]) -> bool:
         try:

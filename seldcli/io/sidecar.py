@@ -9,13 +9,15 @@ from typing import Any
 
 from seldcli.errors import InputError
 from seldcli.io.atomic import write_text
+from seldcli.spec import INPUT_SUFFIXES
 
 VERSION = 1
 
 
 def _cached(output: Path) -> bool:
-    # Official scorers read every entry of a folder of labels, so those sidecars live elsewhere.
-    return output.suffix.lower() in (".csv", ".txt")
+    # Official scorers read every entry of a folder of labels, and a model describes itself, so their
+    # sidecars only save work, and live elsewhere.
+    return output.suffix.lower() not in INPUT_SUFFIXES
 
 
 def path_of(output: Path) -> Path:

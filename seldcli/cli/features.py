@@ -1,0 +1,55 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from seldcli.cli import options
+from seldcli.cli.batch import Batch, output_path
+from seldcli.spec import AUDIO_SUFFIXES, PRESET_NAMES, AudioOptions
+
+if TYPE_CHECKING:
+    from seldcli.io.corpus import Input
+
+
+@click.command(
+    epilog=options.examples(
+        "seld features foa_dev -o features",
+        "seld features foa_dev --mic mic_dev --preset wang -o features",
+        "seld features mic_dev --format mic --preset salsa-lite -o features",
+    )
+)
+@click.argument("audio", nargs=-1, type=options.PATH)
+@options.out_folder
+@click.option(
+    "--preset", type=click.Choice(PRESET_NAMES), default="dcase", show_default=True, help="Which maps."
+)
+@options.mic
+@options.audio_options
+@options.batch_options()
+def features(
+    audio: tuple[Path, ...],
+    out: Path,
+    preset: str,
+    mic: tuple[Path, ...],
+    reading: AudioOptions,
+    batch: Batch,
+) -> None:
+    """Turn audio into the feature maps that networks see.
+
+    Each recording, at any sample rate, gives a float32 NPY file shaped (maps, frames, bins). Its settings
+    go beside it in NAME.npy.json: keep the two together. Training and prediction take these files in
+    place of the audio, with the same result.
+    """
+    from seldcli.features.sources import Sources, save_features
+    from seldcli.io.jobs import Job
+
+    inputs = batch.find(audio, AUDIO_SUFFIXES, out)
+    sources = Sources(mic, reading, only_input=len(inputs) == 1)
+
+    def plan(recording: "Input") -> Job:
+        source, target = sources(recording), output_path(out, recording.relative, ".npy")
+        settings = {"preset": preset, "reading": reading}
+        return Job(partial(save_features, source, target, preset), source.files, [target], settings)
+
+    batch.run(inputs, plan)

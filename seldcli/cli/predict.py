@@ -1,0 +1,95 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from seldcli.cli import options
+from seldcli.cli.batch import Batch, output_path
+from seldcli.spec import DIALECTS, INPUT_SUFFIXES, STREAM, AudioOptions, label_suffix
+
+if TYPE_CHECKING:
+    from seldcli.features.sources import Source
+    from seldcli.io.corpus import Input
+
+
+def _work(
+    model: tuple[Path, str | None, bool],
+    source: "Source",
+    target: Path,
+    dialect: str | None,
+    raw: Path | None,
+) -> None:
+    from seldcli.predict import load_predictor, save_predictions
+
+    save_predictions(load_predictor(*model), source, target, dialect, raw)
+
+
+@click.command(
+    epilog=options.examples(
+        "seld predict model.safetensors foa/test -o pred",
+        "seld predict ensemble.safetensors foa_eval --mic mic_eval --dialect 2020 -o submission",
+        "sox take.flac -t wav - | seld predict model.safetensors - -o -",
+    )
+)
+@click.argument("model", type=options.PATH)
+@click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT...")
+@options.out_folder
+@click.option(
+    "--tta", is_flag=True, help="Average over the format's patterns: 16 for FOA, 8 for MIC, 2 for stereo."
+)
+@click.option("--raw", type=options.PATH, metavar="DIR", help="Also save activity and vectors there, as NPY.")
+@click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS),
+    metavar="NAME",
+    help=f"Layout to write: {', '.join(DIALECTS)}. A year is what its official scorer reads.",
+)
+@options.mic
+@options.audio_options
+@options.device
+@options.batch_options()
+def predict(
+    model: Path,
+    inputs: tuple[Path, ...],
+    out: Path,
+    tta: bool,
+    raw: Path | None,
+    dialect: str | None,
+    mic: tuple[Path, ...],
+    reading: AudioOptions,
+    device: str | None,
+    batch: Batch,
+) -> None:
+    """Say which sound is where, every 100 ms.
+
+    INPUT is audio, the NPY files of `seld features`, or - for WAV on standard input. Each gives a CSV with
+    rows frame,class,track,azimuth,elevation; with distance, or from stereo, a header names the columns.
+    With `-o -` the rows go to standard output, for a stream as the audio arrives.
+    """
+    if raw == STREAM:
+        raise click.UsageError("--raw needs a folder")
+
+    from seldcli.features.sources import Sources
+    from seldcli.io.jobs import Job
+    from seldcli.io.modelfile import read_model
+
+    found = batch.find(inputs, INPUT_SUFFIXES, raw)
+    sources = Sources(mic, reading, only_input=len(found) == 1)
+    read_model(model)  # so that a bad one is refused before torch loads
+
+    from seldcli.nn.device import use_cores
+    from seldcli.predict import load_predictor
+
+    use_cores(1 if len(found) > 1 else batch.workers)
+    if load_predictor(model, device, tta).device.type != "cpu":
+        batch.workers = 1  # a GPU is not shared by forking
+
+    def plan(recording: "Input") -> Job:
+        source, target = sources(recording), output_path(out, recording.relative, label_suffix(dialect))
+        arrays = raw and output_path(raw, recording.relative, ".npy")
+        work = partial(_work, (model, device, tta), source, target, dialect, arrays)
+        settings = {"tta": tta, "dialect": dialect, "reading": reading}
+        return Job(work, [*source.files, model], [target], settings, [arrays] if arrays else [])
+
+    batch.run(found, plan)

@@ -1,0 +1,1 @@
+"""Combining models' outputs, and fitting how. Nothing here needs torch."""

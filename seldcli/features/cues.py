@@ -1,0 +1,58 @@
+"""Spatial cues, from spectra shaped (channels, frames, bins)."""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from seldcli.geometry import SOUND_SPEED
+from seldcli.presets import FeatureSpec
+
+PAIRS = list(combinations(range(4), 2))
+LINEAR_START = 2  # the first FFT bin that SALSA-Lite keeps
+_PHASE_STOP = 87  # and the first whose phase it drops, near 2 kHz, where the array aliases
+
+
+def real_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Re(conj(first) * second), without the imaginary half's work."""
+    parts = first.view(np.float32) * second.view(np.float32)
+    return parts[..., 0::2] + parts[..., 1::2]
+
+
+def intensity(spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """The intensity vector's Y, Z and X per FFT bin, divided by the energy."""
+    energy = power[1] + power[2]
+    energy += power[3]
+    energy *= 1 / 3
+    energy += power[0]
+    energy += 1e-8
+    vector = real_product(spectra[0], spectra[1:])
+    vector /= energy
+    return vector
+
+
+def gcc_phat(spectra: np.ndarray, lags: int) -> np.ndarray:
+    """Each pair's whitened cross-correlation, from lag -lags/2; a positive lag means the second is later."""
+    magnitude = np.abs(spectra)
+    magnitude += 1e-30
+    phases = spectra * np.reciprocal(magnitude, out=magnitude)
+    products = np.empty((len(PAIRS), *spectra.shape[1:]), np.complex64)
+    for first, start in enumerate((0, 3, 5)):
+        np.multiply(phases[first].conj(), phases[first + 1 :], out=products[start : start + 3 - first])
+    correlation = np.fft.irfft(products)
+    return np.concatenate([correlation[..., -lags // 2 :], correlation[..., : lags // 2]], axis=-1)
+
+
+@cache
+def metres_per_radian(spec: FeatureSpec) -> np.ndarray:
+    """What turns a phase difference into a path difference, for each bin that has one."""
+    hertz = np.arange(LINEAR_START, _PHASE_STOP) * spec.rate / spec.fft
+    return (SOUND_SPEED / (2 * np.pi * hertz)).astype(np.float32)
+
+
+def path_differences(spectra: np.ndarray, spec: FeatureSpec) -> np.ndarray:
+    """SALSA-Lite's cue: each microphone's phase against the first, in metres."""
+    low = spectra[..., LINEAR_START:_PHASE_STOP]
+    result = np.zeros((3, spectra.shape[1], spec.bins), np.float32)
+    result[..., : low.shape[-1]] = np.angle(low[1:] * low[0].conj()) * metres_per_radian(spec)
+    return result

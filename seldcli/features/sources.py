@@ -1,0 +1,99 @@
+"""A recording's features, alike from its audio or from a file of `seld features`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seldcli.errors import InputError, SeldError
+from seldcli.features.extract import extract
+from seldcli.io import arrays
+from seldcli.io.audio import Recording, open_audio
+from seldcli.io.corpus import Companions, Input
+from seldcli.presets import FeatureSpec, feature_spec, only_array
+from seldcli.spec import AUDIO_SUFFIXES, LABEL_RATE, STREAM, Array, AudioOptions
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # audio, features, or `-`
+    twin: Path | None = None  # the microphone-array recording of the same scene
+    options: AudioOptions = AudioOptions()
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, self.twin] if self.twin else [self.path]
+
+    @contextmanager
+    def open(self, needed: Sequence[Array | None], paired: bool) -> Iterator[list[Recording]]:
+        """The recordings of the needed arrays; if `paired`, the MIC one is the twin."""
+        with ExitStack() as stack:
+            recordings = []
+            for array in needed:
+                path, options = self.path, self.options
+                if array == "mic" and paired:
+                    if not self.twin:
+                        raise InputError(path, "its microphone-array twin is needed too; give --mic")
+                    path, options = self.twin, AudioOptions(orientation=options.orientation)
+                recordings.append(stack.enter_context(open_audio(path, options, array)))
+            seconds = [each.samples / each.rate for each in recordings if each.samples]
+            if seconds and max(seconds) - min(seconds) > 1 / LABEL_RATE:
+                raise InputError(
+                    self.path, f"lasts {seconds[0]:g} s, but its twin {self.twin} {seconds[1]:g} s"
+                )
+            yield recordings
+
+    def stored(self, spec: FeatureSpec) -> arrays.FeatureFile:
+        """This source as a file of features, which must have the given settings."""
+        if differences := arrays.stored_spec(self.path).differences(spec):
+            raise InputError(self.path, f"was made with other settings than are needed: {differences}")
+        return arrays.FeatureFile.open(self.path, spec)
+
+    def blocks(self, spec: FeatureSpec) -> Iterator[np.ndarray]:
+        """Consecutive (maps, frames, bins) blocks; from standard input, as the audio arrives."""
+        if arrays.is_features(self.path):
+            yield from self.stored(spec).blocks()
+        else:
+            with self.open(spec.arrays, paired=bool(self.twin) or len(spec.arrays) > 1) as recordings:
+                yield from _extracted(recordings, spec, live=self.path == STREAM)
+
+
+def _extracted(
+    recordings: Sequence[Recording], spec: FeatureSpec, live: bool = False
+) -> Iterator[np.ndarray]:
+    frames = 0
+    for block in extract([each.blocks(spec.rate) for each in recordings], spec, live):
+        frames += block.shape[1]
+        yield block
+    if not spec.label_frames(frames):
+        raise InputError(
+            recordings[0].path, f"is shorter than one frame of {1000 * spec.hop // spec.rate} ms"
+        )
+
+
+def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[str, Any]:
+    """Write a recording's features, and return the settings for their sidecar."""
+    needed: Sequence[Array | None] = ["foa", "mic"] if source.twin else [only_array(preset)]
+    with source.open(needed, paired=bool(source.twin)) as recordings:
+        try:
+            spec = feature_spec(preset, *(each.array for each in recordings))
+        except SeldError as error:
+            raise InputError(source.path, str(error)) from None
+        arrays.write_blocks(target, _extracted(recordings, spec))
+    return {"features": asdict(spec)}
+
+
+class Sources:
+    """Makes each input a Source, with its twin from the `--mic` paths."""
+
+    def __init__(self, mic: Sequence[Path], options: AudioOptions, only_input: bool = False) -> None:
+        self.twins = Companions(mic, AUDIO_SUFFIXES, "microphone-array twin") if mic else None
+        self.options, self.only_input = options, only_input
+
+    def __call__(self, recording: Input) -> Source:
+        return Source(
+            recording.path, self.twins and self.twins.match(recording, self.only_input), self.options
+        )

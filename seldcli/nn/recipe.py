@@ -1,0 +1,56 @@
+"""How a network is trained."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are our recipe; `PAPER` is what the sources' recipes have in common."""
+
+    head: str = "cartesian"
+    threshold: float = 0.5
+
+    frames: int = 30  # label frames in a segment
+    hop: int | None = None  # between segments; None starts them anywhere
+    batch: int = 8
+    augment: frozenset[str] = frozenset({"spatial", "spectral"})  # of `spec.AUGMENTATIONS`
+
+    sed_weight: float = 1.0
+    doa_weight: float = 0.2
+    squared_doa: bool = False  # squared error over all cells, in place of distance over the active ones
+
+    optimiser: Literal["adam", "amsgrad", "muon"] = "muon"
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.05
+    clip: float | None = 1.0  # the gradient's greatest norm
+    schedule: Literal["cycle", "constant", "mazzon", "cao", "plateau"] = "cycle"
+
+    epochs: int = 30  # by default; at least `steps[0]` and at most `steps[1]` steps, if that is given
+    doa_epochs: int | None = None  # of the second stage, if they differ
+    steps: tuple[int, int] | None = (400, 20_000)
+    patience: int | None = None  # epochs without a better validation score that end the run
+
+
+PAPER = Recipe(
+    augment=frozenset({"spatial"}),
+    doa_weight=1.0,
+    squared_doa=True,
+    optimiser="adam",
+    learning_rate=1e-3,
+    weight_decay=0.0,
+    clip=None,
+    schedule="constant",
+    steps=None,
+)
+
+
+def rate_factor(recipe: Recipe, progress: float, step: float, epoch: float, plateaus: int) -> float:
+    """The share of the learning rate at `progress` from 0 to 1, with `step` and `epoch` counted from 0."""
+    return {
+        "cycle": min(0.02 + progress / 0.05, 1.0, (1 - progress) / 0.7),
+        "constant": 1.0,
+        "mazzon": 0.9 ** max(0, int(epoch) + 1 - 30),
+        "cao": 0.9 ** max(0, (step - 30_000) // 2000),
+        "plateau": 0.5**plateaus,
+    }[recipe.schedule]

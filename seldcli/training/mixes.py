@@ -1,0 +1,2 @@
+def mixed_copies(*a):
+    return []
