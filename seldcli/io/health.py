@@ -106,7 +106,7 @@ class Inspection:
             self.test.judge()
         if self.test and (verdict := self.test.verdict):
             # A dead or doubled channel upsets the test, and has a message of its own.
-            if verdict.likely != self.test.assumed and (verdict.exact or not self.health.wiring_faults()):
+            if verdict.likely != self.test.assumed and (verdict.certain or not self.health.wiring_faults()):
                 self.likely = verdict.likely
             self.test = None
         return self.likely

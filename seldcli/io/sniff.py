@@ -33,7 +33,7 @@ _HANDICAP = {"mic": 0.4, "aformat": 0.6}
 @dataclass(frozen=True)
 class Verdict:
     likely: str  # the assumed format, unless that clearly misfits
-    exact: bool = False  # it fits as only a simulation can
+    certain: bool = False  # no dead or doubled channel could look so
 
 
 class FormatTest:
@@ -90,10 +90,10 @@ def _verdict(assumed: str, products: np.ndarray, window: np.ndarray, band: np.nd
     off_sphere = float(np.median((misfits["aformat"] - _SPHERE_MISFIT[band])[lowest]))
     quadrature = np.median(np.linalg.norm(unit(decoded["aformat"][lowest, 0, 1:]).imag, axis=1))
     costs["mic"] = abs(off_sphere) + 0.1 * top
-    on_sphere = top < 3 and abs(off_sphere) < _CAPSULE_TOLERANCE and quadrature > 0.9
+    on_sphere = bool(top < 3 and abs(off_sphere) < _CAPSULE_TOLERANCE and quadrature > 0.9)
 
     likely = "mic" if on_sphere else min(costs, key=lambda name: costs[name] * _HANDICAP.get(name, 1))
-    exact = costs[likely] < 0.02
+    exact = costs[likely] < 0.02  # as only a simulation fits
     if assumed == "mic":
         clear = (exact and likely == "foa") or (top < 3 and off_sphere > _CAPSULE_TOLERANCE)
     else:
@@ -105,7 +105,9 @@ def _verdict(assumed: str, products: np.ndarray, window: np.ndarray, band: np.nd
         clear |= on_sphere and lowest.sum() >= _ENOUGH_PATCHES
     power = np.bincount(band, np.trace(products.real, axis1=1, axis2=2))
     broad = (power > 1e-4 * power.max()).sum() > 2  # a tone may stand in a room, with any ratio
-    return Verdict(likely if clear and costs[likely] < 1.3 and (broad or exact) else assumed, exact)
+    return Verdict(
+        likely if clear and costs[likely] < 1.3 and (broad or exact) else assumed, exact or on_sphere
+    )
 
 
 def _misfit(products: np.ndarray) -> np.ndarray:
