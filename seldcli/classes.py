@@ -1,11 +1,15 @@
 """Class lists: the DCASE datasets' and a user's own."""
 
+import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from seldcli.errors import InputError
 from seldcli.spec import MAX_CLASSES
+
+log = logging.getLogger(__name__)
 
 _OFFICE = (
     *("knock", "drawer", "clearthroat", "phone", "keysDrop", "speech"),
@@ -60,16 +64,20 @@ def dataset_order(names: Iterable[str]) -> tuple[str, ...] | None:
 def order_classes(names: Iterable[str], given: Sequence[str] | None = None) -> tuple[str, ...]:
     """The class list for names found in labels: a DCASE dataset's order, else `given`, else sorted."""
     found = sorted(set(names))
+    spelt: dict[str, str] = {}
+    for name in [] if given else found:
+        if (other := spelt.setdefault(_plain(name), name)) != name:
+            log.warning("%r and %r are two classes, unless --classes names only one of them", other, name)
     known = dataset_order(found)
     return known if known and len(known) == len(found) else tuple(given or found)
 
 
 def positions(names: Iterable[str], classes: Sequence[str]) -> list[int]:
-    """Each name's index among `classes`, or -1. Case, and `_` for a space, matter only to break a tie."""
+    """Each name's index among `classes`, or -1. Case, spacing and `_` matter only to break a tie."""
     exact = {name: index for index, name in enumerate(classes)}
     loose = {_plain(name): index for name, index in exact.items()}
-    return [exact.get(name, loose.get(_plain(name), -1)) for name in names]
+    return [exact[name] if name in exact else loose.get(_plain(name), -1) for name in names]
 
 
 def _plain(name: str) -> str:
-    return name.casefold().replace("_", " ")
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".").split())

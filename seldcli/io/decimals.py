@@ -1,7 +1,7 @@
 """Comma-separated decimals to a matrix, about three times as fast as `numpy.loadtxt`.
 
 Parsing floats is most of the work of scoring. Integers parse far faster, so each cell is read as its
-digits alone and then divided by a power of ten. That is exact up to 15 digits, and within the last bit beyond.
+digits alone and divided by a power of ten. That is exact up to 15 digits, and within a rounding beyond.
 """
 
 import numpy as np
@@ -15,7 +15,8 @@ _BLOCK = 1 << 16
 
 def parse_decimals(data: bytes) -> np.ndarray | None:
     """None unless every line has the same number of cells, at least two, and each cell is a number."""
-    blocks, start = [], 0
+    blocks: list[np.ndarray] = []
+    start = 0
     while start < len(data):  # in blocks, so that the working arrays stay in the cache
         stop = data.find(b"\n", start + _BLOCK) + 1 or len(data)
         block = _parse(data[start:stop])

@@ -140,7 +140,7 @@ def _from_values(table: Table, given: str | None, hint: str | None) -> Dialect:
     rows, width = table.numbers.shape
     if not rows:
         return DIALECTS[given or "seld"]
-    if table.cells and width == 3 and np.isfinite(table.numbers[0, :2]).all():
+    if table.cells and width == 3 and np.isnan(table.numbers[0, 2]):
         return DIALECTS["audacity"]
     if given and given != "audacity" and len(DIALECTS[given].columns) == width:
         return DIALECTS[given]

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
-from seldcli.classes import DATASETS, order_classes
+from seldcli.classes import DATASETS, order_classes, positions
 from seldcli.errors import InputError
 from seldcli.events import Events, ragged_range
 from seldcli.geometry import to_angles, to_vectors
@@ -29,8 +30,9 @@ __all__ = [
     "write_events",
 ]
 
-_AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(?:az|el|m|onscreen)=\S+)*)")
+_AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(?:az|el|m|onscreen)=\S+)*)", re.DOTALL)
 _AUDACITY_COLUMNS = {key: column for column, key in AUDACITY_KEYS.items()}
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _HUGE = 1e9
 
 
@@ -132,15 +134,16 @@ def _index_names(table: Table, layout: Dialect) -> tuple[str, ...] | None:
     # Among frames, a stray word is far likelier a slip than a name.
     if not table.cells or not (is_text.any() if layout.timed else is_text.all() and table.header):
         return None
-    written = [unprotect(row[column]) for row in table.cells]
-    table.require(np.array(list(map(bool, written))), lambda _: "the class is missing")
+    # Composed and decomposed accents look alike, as do the two kinds of space.
+    written = [normalize("NFC", unprotect(row[column])).replace("\xa0", " ") for row in table.cells]
+    legible = np.array([bool(name) and not _CONTROL.search(name) for name in written])
+    table.require(legible, lambda row: f"the class must be a name or an index, not {written[row][:40]!r}")
     names = order_classes(written)
-    if layout.name == "2019-ref" and set(names) <= set(DATASETS["2019"]):
+    if layout.name == "2019-ref" and min(positions(names, DATASETS["2019"])) >= 0:
         names = DATASETS["2019"]  # one recording has only some of them
     if len(names) > MAX_CLASSES:
         raise InputError(table.path, f"has more than {MAX_CLASSES} classes")
-    index = {name: number for number, name in enumerate(names)}
-    table.numbers[:, column] = [index[name] for name in written]
+    table.numbers[:, column] = positions(written, names)
     return names
 
 

@@ -15,6 +15,8 @@ from seldcli.errors import InputError
 from seldcli.io.decimals import parse_decimals
 from seldcli.spec import MAX_LABEL_BYTES, MAX_ROWS, STREAM
 
+_FEWEST_COLUMNS = 4  # of a header; fewer are a title
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _PLAIN_HEADER = re.compile(rb"([A-Za-z_,]+)\r?\n")
 
 
@@ -39,7 +41,9 @@ class Table:
 def read_table(path: Path) -> Table:
     data = _read_bytes(path)
     try:
-        return _read_numbers(path, data) or _read_cells(path, data.decode("utf-8-sig").splitlines())
+        return _read_numbers(path, data) or _read_cells(
+            path, data.decode("utf-8-sig").splitlines(keepends=True)
+        )
     except UnicodeDecodeError:
         raise InputError(path, "is not UTF-8 text; save it as CSV UTF-8") from None
 
@@ -87,7 +91,7 @@ def to_number(cell: str, decimal: str = ".") -> float | None:
 
 def _split(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Line number and cells of the rows that hold anything, without empty cells at the end."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -100,7 +104,7 @@ def _split(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
 
 
 def _read_cells(path: Path, lines: list[str]) -> Table:
-    last = next((line for line in reversed(lines) if line.strip(",; \t")), "")
+    last = next((line for line in reversed(lines) if line.strip(",; \t\r\n")), "")
     unquoted = re.sub(r'"[^"]*"', "", last)
     delimiter = next((mark for mark in "\t;|," if unquoted.count(mark) > 1), " ")
     decimal = "." if delimiter in ", " else ","
@@ -112,14 +116,17 @@ def _read_cells(path: Path, lines: list[str]) -> Table:
             cells.append(row)
             numbers.append([math.nan if value is None else value for value in values])
             places.append(line)
-        else:
-            header = tuple(row)  # the last line of text above the numbers; titles may precede it
+        elif len(row) > len(header or ()):
+            header = tuple(row)  # a title above it is narrower, and a row of units below it no wider
     width = len(cells[0]) if cells else 0
-    named = header is not None and len(header) >= width
+    named = header is not None and len(header) >= min(width, _FEWEST_COLUMNS)
     width = len(header) if header and named else width
+    commas = decimal == "," and any(re.fullmatch(r"-?\d+,\d+", cell) for row in cells for cell in row)
     for line, row, found in zip(places, cells, numbers, strict=True):
         if len(row) > width or (len(row) < width and not named):
             raise InputError(path, f"has {len(row)} columns, not {width} like the rows above", line)
+        if commas and (unclear := next(filter(_GROUPED.fullmatch, row), None)):
+            raise InputError(path, f"{unclear} is ambiguous among decimal commas; drop the point", line)
         found += [math.nan] * (width - len(row))
         row += [""] * (width - len(row))
     matrix = np.array(numbers, float).reshape(len(cells), width)

@@ -89,6 +89,9 @@ class _Tally:
         return -(-last // self.rules.segment) * self.rules.segment
 
     def _scored(self, rows: Rows, lengths: np.ndarray) -> Rows:
+        if self.rules.year == 2019:  # whose scorer uses both as Python indices
+            rows["label"] %= self.classes
+            rows["frame"] += 60 * RATE_2019 * (rows["frame"] < 0)
         valid = (rows["frame"] >= 0) & (rows["label"] >= 0) & (rows["label"] < self.classes)
         early = rows["frame"] < lengths[rows["file"]]
         self.faults["late"] += int((valid & ~early).sum())
