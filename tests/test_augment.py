@@ -196,6 +196,14 @@ def test_mixing_from_python_goes_by_class_names(tmp_path):
     np.testing.assert_allclose(events.direction[events.label == 0], [towards(*PLACES[0])] * 20, atol=1e-6)
 
 
+def test_a_bad_recording_is_no_donor(augment, tmp_path):
+    good, _, bad = (sparse(tmp_path, label) for label in range(3))
+    bad.twin.replace(bad.audio)
+    copies = augment("--mix", 1, status=1)
+    assert [path.name for path in copies] == ["0__mix1.wav", "1__mix1.wav"]
+    assert sidecar.donors_of(copies[1]) == [str(good.audio)]
+
+
 def test_nothing_to_mix_is_said(augment, tmp_path):
     sparse(tmp_path, 0).labels.write_text("")
     assert len(augment("--mix", 1)) == 1

@@ -1,11 +1,13 @@
 """Time-domain mixing: adding single-source excerpts of other recordings, with their labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
+from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.geometry import Transform, patterns_for
 from seldcli.io.channels import remix
@@ -30,12 +32,14 @@ class Scene:
     arrays: tuple[Array, ...]
     seconds: float
     labels: LabelFile
+    options: AudioOptions
 
     @classmethod
     def read(cls, files: Labelled, options: AudioOptions) -> "Scene":
         with files.open(options) as recordings:
             seconds = min(each.seconds or 0 for each in recordings)
-            return cls(files, tuple(each.array for each in recordings), seconds, read_labels(files.labels))
+            arrays = tuple(each.array for each in recordings)
+        return cls(files, arrays, seconds, read_labels(files.labels), options)
 
     @cached_property
     def events(self) -> Events:
@@ -75,6 +79,19 @@ class Scene:
         whole = (sources[first - 1] == 0) & (sources[first + length] == 0)
         usable = whole | (length >= SHORTEST * events.frame_rate)
         return list(zip(first[usable].tolist(), length[usable].tolist(), strict=True))
+
+    @cached_property
+    def healthy(self) -> bool:
+        """Whether its audio can be passed on. Its own copies report what is wrong with it."""
+        with suppress(SeldError, OSError), self.files.open(self.options) as recordings:
+            for recording in recordings:
+                inspection = recording.inspection(test_format=recording.assumed)
+                for block in recording.raw_blocks():
+                    inspection.watch(block)
+                if inspection.mismatch(final=True) or inspection.health.wiring_faults():
+                    return False
+            return True
+        return False
 
     def between(self, first: int, stop: int) -> Events:
         return self.events.select(slice(*np.searchsorted(self.events.frame, [first, stop])))
@@ -184,7 +201,7 @@ def _draw_donors(host: Scene, pool: Sequence[Scene], rng: np.random.Generator) -
     for index in rng.choice(len(pool), min(len(pool), 1000), replace=False):
         scene = pool[index]
         suits = scene.arrays == host.arrays and scene.kind == (model or scene).kind
-        if scene is not host and suits and scene.solos:
+        if scene is not host and suits and scene.solos and scene.healthy:
             donors.append(scene)
             model = scene
             if len(donors) == MOST_DONORS:
