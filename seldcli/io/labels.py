@@ -30,7 +30,7 @@ __all__ = [
     "write_events",
 ]
 
-_AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(?:az|el|m|onscreen)=\S+)*)", re.DOTALL)
+_AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(az|el|m|onscreen)=(?!.*\s\3=)\S+)*)", re.DOTALL)
 _AUDACITY_COLUMNS = {key: column for column, key in AUDACITY_KEYS.items()}
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _HUGE = 1e9

@@ -26,12 +26,12 @@ Report = dict[str, Any]
 Average = Callable[[Counts, Rules], figures.Figures]
 
 GROUPS = {"room": r"room\d+", "fold": r"(?:fold|split)\d+", "overlap": r"ov\d+"}
-_CAUSES = {
-    "late": "{} rows past the last scored frame are ignored",
-    "absent": "{} classes that occur nowhere count as failures in the macro average",
-    "apart": "{} detections in the right second but no common frame count as misses only",
-    "order": "{} rows are matched in file order, not by track",
-    "slots": "{} rows past the tenth of a class in a frame are lost",
+_CAUSES = {  # each with what is counted, in the singular and the plural
+    "late": ("it ignores {} past the last frame that it scores", "row", "rows"),
+    "absent": ("its macro average counts {} found on neither side", "class", "classes"),
+    "apart": ("it counts false alarms as misses in {} with no common frame", "segment", "segments"),
+    "order": ("it matches {} in file order, not by track", "row", "rows"),
+    "slots": ("it loses {} past the tenth of a class in a frame", "row", "rows"),
 }
 _NOTICEABLE = 5e-6  # the official angle formulas round by less
 
@@ -123,8 +123,12 @@ def _corrected(
     if "macro" in blocks:
         blocks["macro"]["per_class"] = figures.per_class(totals, rules)
         faults = faults + Counter(absent=int(figures.absent(totals).sum()))
-    causes = [cause.format(faults[fault]) for fault, cause in _CAUSES.items() if faults[fault]]
-    return {**blocks, "causes": causes or ["silence on both sides counts as a failure"]}
+    causes = [
+        cause.format(f"{times:,} {one if times == 1 else many}")
+        for fault, (cause, one, many) in _CAUSES.items()
+        if (times := faults[fault])
+    ]
+    return {**blocks, "causes": causes or ["it rounds at the threshold, or fails silence on both sides"]}
 
 
 def moved(first: Any, second: Any) -> bool:
