@@ -78,7 +78,7 @@ def sounds(tmp_path):
 
 @pytest.fixture
 def rooms(tmp_path):
-    """Three rooms, each one response: a direct sound from the upper left and an echo after 10, 20 or 30 ms."""
+    """Three rooms of one response: a direct sound from the upper left and an echo after 10, 20 or 30 ms."""
     lines = ["file,room,azimuth,elevation,distance_m"]
     for number in (1, 2, 3):
         taps = np.zeros((2000, 4))

@@ -55,7 +55,7 @@ class Timeline:
             events = events.select((_times(events) > start) & (_times(events) < end))
             files[number] = events.folded() if stereo else events
         occurring = np.unique(np.concatenate([events.label for events in files])).tolist()
-        rows = {label: legible(classes[label], 30) if classes else str(label) for label in occurring}
+        rows = {label: legible(classes[label], 30) if classes else f"class {label}" for label in occurring}
         return cls(files, short_names(paths), rows)
 
     @property
@@ -71,7 +71,7 @@ class Timeline:
     def heights(self) -> list[float]:
         """Of its panels, in inches."""
         rows = 0.45 + 0.19 * np.clip(len(self.classes), 2, _NAMED_ROWS)
-        return [rows, *(1.9 if each == _AZIMUTH else 1.2 for each in self.quantities)]
+        return [rows, *(1.9 if each == _AZIMUTH else 1.35 for each in self.quantities)]
 
     def draw(self, panels: Sequence[Axes], start: float, end: float) -> None:
         step = (end - start) / COLUMNS
@@ -79,7 +79,8 @@ class Timeline:
         for axes, quantity in zip(panels[1:], self.quantities, strict=True):
             self._draw_places(axes, quantity, step)
         keys = [Line2D([], [], **self._marks(number, "#333333")) for number in range(len(self.files))]
-        add_legend(panels[0], keys, self.names)
+        first, *others = self.names
+        add_legend(panels[0], keys, [f"{first} (reference)" if others else first, *others])
 
     def _draw_classes(self, axes: Axes, step: float) -> None:
         for number, events in enumerate(self.files):
@@ -91,7 +92,7 @@ class Timeline:
                 axes.broken_barh(bars, (row + middle - height / 2, height), color=tint, linewidth=0)
         every = 1 + (len(self.classes) - 1) // _NAMED_ROWS or 1
         axes.set_yticks(range(0, len(self.classes), every), list(self.classes.values())[::every])
-        axes.set(ylim=(max(len(self.classes), 1) - 0.4, -0.6), ylabel="Class")
+        axes.set(ylim=(max(len(self.classes), 1) - 0.4, -0.6))
 
     def _draw_places(self, axes: Axes, quantity: str, step: float) -> None:
         for number, events in enumerate(self.files):
@@ -118,7 +119,7 @@ class Timeline:
             pale = tuple(0.62 + 0.38 * part for part in to_rgb(tint))
             return {"color": pale, "marker": "o", "markersize": 7, "markeredgewidth": 0, "linestyle": ""}
         marker = _MARKERS[max(number - 1, 0) % len(_MARKERS)]
-        size, edge = (2.6, 0) if marker in "os^" else (3.5, 0.6)
+        size, edge = (2.6 if number else 3.6, 0) if marker in "os^" else (3.5, 0.6)
         return {"color": tint, "marker": marker, "markersize": size, "markeredgewidth": edge, "linestyle": ""}
 
 

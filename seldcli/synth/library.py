@@ -50,7 +50,7 @@ class Recorded:
         return cls(share(files, split))
 
     def __call__(self, rng: Generator) -> np.ndarray:
-        return read_sound(self.files[rng.integers(len(self.files))])
+        return read_sound(self.files[int(rng.integers(len(self.files)))])
 
 
 def find_classes(folder: Path, split: str | None, skip: Path | None = None) -> dict[str, Recorded]:
@@ -114,7 +114,11 @@ def find_rooms(folder: Path, split: str | None, need_distance: bool) -> list[tup
 def read_room(files: tuple[ResponseFile, ...]) -> MeasuredRoom:
     measurements = []
     for each in files:
-        taps, _ = read_audio(each.path, AudioOptions(), "foa", SYNTH_RATE)
+        try:
+            taps, _ = read_audio(each.path, AudioOptions(), "foa", SYNTH_RATE)
+        except InputError as error:  # the reader's advice names options that synth lacks
+            problem = error.problem.partition("; ")[0]
+            raise InputError(each.path, f"{problem}; a response must be FOA in ACN/SN3D") from None
         if not taps[:, 0].any() or len(taps) > _LONGEST_RESPONSE * SYNTH_RATE:
             raise InputError(each.path, f"is silent, or longer than {_LONGEST_RESPONSE} s")
         direction = to_vectors(each.azimuth, each.elevation)

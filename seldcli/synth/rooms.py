@@ -123,7 +123,7 @@ class MeasuredRoom:
     measurements: Sequence[Measurement]
 
     def respond(self, directions: np.ndarray, rng: Generator, mic: bool) -> Response:
-        chosen = self.measurements[rng.integers(len(self.measurements))]
+        chosen = self.measurements[int(rng.integers(len(self.measurements)))]
         early = np.stack([chosen.heard(slice(0, EARLY), each, mic) for each in directions], axis=1)
         late = np.pad(chosen.heard(slice(EARLY, None), directions[0], mic), ((0, 0), (EARLY, 0)))
         return Response(np.full(len(directions), chosen.distance), early, late)
