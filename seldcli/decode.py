@@ -45,5 +45,7 @@ def decode(
     frame, label, track = np.nonzero((outputs.activity > np.asarray(thresholds)).swapaxes(1, 2))
     rows = outputs[frame, track, label]
     distance = None if rows.distance is None else rows.distance.astype(float).clip(0.01)
-    direction = unit(rows.vectors.astype(float) + [1e-12, 0, 0])  # a vector of zero reads as the front
+    direction = unit(
+        rows.vectors.astype(float) + np.array([1e-12, 0, 0])
+    )  # a vector of zero reads as the front
     return Events(frame + first_frame, label, track, direction, distance, names=names, stereo=stereo)

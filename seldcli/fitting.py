@@ -9,12 +9,12 @@ from seldcli.ensemble.fit import equal_ensemble, fit_ensemble, score
 from seldcli.events import Events
 from seldcli.io.modelfile import read_model
 from seldcli.io.workers import attempt, in_workers
-from seldcli.labelled import Labelled, all_or_none
 from seldcli.metrics.validation import Evaluation
 from seldcli.model import Model
 from seldcli.nn.device import use_cores
 from seldcli.outputs import Outputs
 from seldcli.predict import Predictor, load_predictor
+from seldcli.recordings.labelled import Labelled, all_or_none
 
 log = logging.getLogger(__name__)
 

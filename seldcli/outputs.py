@@ -15,7 +15,7 @@ class Outputs:
     def __len__(self) -> int:
         return len(self.activity)
 
-    def __getitem__(self, index: slice | np.ndarray | tuple) -> "Outputs":
+    def __getitem__(self, index: int | slice | np.ndarray | tuple) -> "Outputs":
         distance = None if self.distance is None else self.distance[index]
         return Outputs(self.activity[index], self.vectors[index], distance)
 

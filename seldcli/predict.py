@@ -123,7 +123,7 @@ def _packed(outputs: Outputs) -> np.ndarray:
 def save_predictions(
     predictor: Predictor, source: Source, target: Path, dialect: str | None = None, raw: Path | None = None
 ) -> None:
-    """Write events to `target`, and to `raw` an array (frames, tracks, classes, [activity, x, y, z, metres])."""
+    """Write the events, and to `raw` an array (frames, tracks, classes, [activity, x, y, z, metres])."""
     packed, parts = [], []
     with writing(target) as file:
         for number, (outputs, events) in enumerate(predictor.spans(source)):

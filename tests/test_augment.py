@@ -7,9 +7,11 @@ import pytest
 import soundfile
 from plane_waves import PLACES, RATE, heard, noise, record, save, save_labels, scene, towards
 
+from seldcli.features.sources import Source
 from seldcli.io import sidecar
 from seldcli.io.labels import read_events
 from seldcli.recordings.augment import mixed_copies
+from seldcli.recordings.files import SceneFiles
 from seldcli.recordings.labelled import Labelled
 
 
@@ -144,7 +146,7 @@ def sparse(folder, label, rate=RATE, named=False):
     """Six seconds, in which one class sounds from the second to the fourth."""
     sound = np.pad(noise(2, label, rate), (rate, 3 * rate))
     place = PLACES[label]
-    files = Labelled(folder / f"in/{label}.wav", folder / f"in/{label}.csv", folder / f"twins/{label}.wav")
+    files = SceneFiles(folder / f"in/{label}.wav", folder / f"in/{label}.csv", folder / f"twins/{label}.wav")
     save(files.audio, record(sound, place, "foa", rate), rate)
     save(files.twin, record(sound, place, "mic", rate), rate)
     rows = [f"{frame},{label},0,{place[0]},{place[1]}" for frame in range(10, 30)]
@@ -189,9 +191,14 @@ def test_splits_in_folders_are_not_mixed_with_each_other(augment, seld, tmp_path
 
 def test_mixing_from_python_goes_by_class_names(tmp_path):
     recordings = [sparse(tmp_path, label, named=True) for label in (0, 1)]
+    recordings = [
+        Labelled(Source(each.audio, each.twin), each.labels, read_events(each.labels)) for each in recordings
+    ]
     first, second = (mixed_copies(recordings, tmp_path / folder, 1) for folder in "xy")
-    assert [copy.twin.read_bytes() for copy in first] == [copy.twin.read_bytes() for copy in second]
-    events = read_events(first[0].labels)
+    assert [copy.source.twin.read_bytes() for copy in first] == [
+        copy.source.twin.read_bytes() for copy in second
+    ]
+    events = first[0].events
     assert events.names == ("a", "b")
     np.testing.assert_allclose(events.direction[events.label == 0], [towards(*PLACES[0])] * 20, atol=1e-6)
 

@@ -74,7 +74,7 @@ def augment(
     from seldcli.io.corpus import Companions, Input
     from seldcli.io.labels import label_suffixes
     from seldcli.recordings.augment import Augmenter, donor_pools
-    from seldcli.recordings.labelled import Labelled
+    from seldcli.recordings.files import SceneFiles
     from seldcli.recordings.mixing import Scene
 
     if out == STREAM:
@@ -86,7 +86,7 @@ def augment(
 
     @cache
     def read(each: Input) -> Scene:
-        return Scene.read(Labelled(each.path, label_files.match(each, alone), sources(each).twin), reading)
+        return Scene.read(SceneFiles(each.path, label_files.match(each, alone), sources(each).twin), reading)
 
     scenes = []
     for each in inputs if mix else []:

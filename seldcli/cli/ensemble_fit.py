@@ -56,7 +56,7 @@ def ensemble_fit(
     from seldcli.ensemble.fit import equal_ensemble
     from seldcli.io.jobs import Job
     from seldcli.io.modelfile import read_model, write_model
-    from seldcli.labelled import find_labelled
+    from seldcli.recordings.labelled import find_labelled
 
     recordings = (
         find_labelled(batch.find(on, INPUT_SUFFIXES), labels, mic, reading, dialect) if has_data else []

@@ -14,6 +14,7 @@ from seldcli.cli.check import check
 from seldcli.cli.convert import convert
 from seldcli.cli.ensemble_fit import ensemble_fit
 from seldcli.cli.features import features
+from seldcli.cli.info import info
 from seldcli.cli.locate import locate
 from seldcli.cli.plot import plot
 from seldcli.cli.predict import predict
@@ -58,6 +59,7 @@ seld.add_command(locate)
 seld.add_command(plot)
 seld.add_command(convert)
 seld.add_command(score)
+seld.add_command(info)
 seld.add_command(features)
 seld.add_command(train)
 seld.add_command(train_sed)

@@ -104,7 +104,7 @@ def _train(
 
     from seldcli.io.corpus import find_inputs
     from seldcli.io.jobs import Job
-    from seldcli.labelled import find_labelled
+    from seldcli.recordings.labelled import find_labelled
 
     found = batch.find(inputs, INPUT_SUFFIXES)
     held = find_inputs(val, INPUT_SUFFIXES) if val and val != (Path("none"),) else []
@@ -125,7 +125,7 @@ def _train(
 
 
 def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) -> click.Command:
-    decorators = [
+    decorators: list[options.Decorator] = [
         click.command(name, help=text, epilog=options.examples(*examples)),
         click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT..."),
         options.labels(),

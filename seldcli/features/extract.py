@@ -94,5 +94,5 @@ def extract(
 
 
 def compute(spec: FeatureSpec, *audio: np.ndarray) -> np.ndarray:
-    """The features of audio in memory: a (samples, channels) array at `spec.rate` for each of `spec.arrays`."""
+    """Features of audio in memory: a (samples, channels) array at `spec.rate` for each of `spec.arrays`."""
     return np.concatenate(list(extract([[each] for each in audio], spec)), axis=1)

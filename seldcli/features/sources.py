@@ -95,5 +95,5 @@ class Sources:
 
     def __call__(self, recording: Input) -> Source:
         return Source(
-            recording.path, self.twins and self.twins.match(recording, self.only_input), self.options
+            recording.path, self.twins.match(recording, self.only_input) if self.twins else None, self.options
         )

@@ -40,6 +40,13 @@ def write_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
                     file.write(spool.read(size))
 
 
+def open_array(path: Path) -> np.memmap:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except ValueError:
+        raise InputError(path, "is not an NPY file, or is cut short") from None
+
+
 def stored_spec(path: Path) -> FeatureSpec:
     """The settings that a feature file was made with."""
     path.stat()
@@ -59,10 +66,7 @@ class FeatureFile:
 
     @classmethod
     def open(cls, path: Path, spec: FeatureSpec) -> "FeatureFile":
-        try:
-            array = np.lib.format.open_memmap(path, mode="r")
-        except ValueError:
-            raise InputError(path, "is not an NPY file, or is cut short") from None
+        array = open_array(path)
         fits = array.ndim == 3 and array.shape[::2] == (spec.maps, spec.bins) and array.size
         if not (fits and array.dtype == np.float32 and array.flags.c_contiguous):
             wanted = f"float32 ({spec.maps}, frames, {spec.bins})"

@@ -37,11 +37,9 @@ def read(output: Path) -> dict[str, Any]:
     path = path_of(output)
     try:
         record = json.loads(path.read_bytes())
-        version = record["version"]
-    except FileNotFoundError:
+        version, _ = record["version"], record["seld"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):  # other programs name their notes so too
         return {}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(path, "is not a sidecar of seld, or is damaged") from None
     if version != VERSION:
         raise InputError(path, f"has format version {version}; upgrade seld to read it")
     return record

@@ -159,7 +159,7 @@ class Accdoa(Head):
         return Raw(direction.detach().norm(dim=-1), direction, distance)
 
     def _errors(self, raw: Raw, batch: Batch) -> Tensor:
-        """The mean squared error of every track against every source: (batch, frames, tracks, sources, classes)."""
+        """Each track's mean squared error for each source: (batch, frames, tracks, sources, classes)."""
         errors = (raw.direction[:, :, :, None] - batch.vectors[:, :, None, ..., : self.axes]).square().sum(-1)
         if raw.distance is not None:
             errors = errors + (raw.distance[:, :, :, None] - batch.distance[:, :, None]).square()

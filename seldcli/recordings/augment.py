@@ -12,14 +12,16 @@ from zlib import crc32
 import numpy as np
 
 from seldcli.errors import InputError
+from seldcli.features.sources import Source
 from seldcli.geometry import Transform
 from seldcli.io.audio import write_audio
 from seldcli.io.channels import remix
 from seldcli.io.jobs import Job
-from seldcli.io.labels import write_events
+from seldcli.io.labels import read_events, write_events
+from seldcli.recordings.files import SceneFiles
 from seldcli.recordings.labelled import Labelled
 from seldcli.recordings.mixing import Mixture, Scene, draw_mixture
-from seldcli.spec import AudioOptions, label_suffix
+from seldcli.spec import LABEL_RATE, AudioOptions, label_suffix
 
 log = logging.getLogger("seldcli")
 
@@ -88,10 +90,10 @@ class Augmenter:
                     raise refusal
                 yield [*tags, name], Transform(allowed[name].matrix @ turn.matrix)
 
-    def _target(self, scene: Scene, relative: Path, tags: list[str]) -> Labelled:
+    def _target(self, scene: Scene, relative: Path, tags: list[str]) -> SceneFiles:
         stem = relative.with_name(f"{relative.stem}__{'_'.join(tags)}")
         audio, *twin = (self.out / array / f"{stem}.wav" for array in scene.arrays)
-        return Labelled(
+        return SceneFiles(
             audio, self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}", *twin
         )
 
@@ -104,26 +106,25 @@ def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
     return {folder: own if len(own) > 1 else scenes for folder, own in folders.items()}
 
 
-def mixed_copies(
-    recordings: Sequence[Labelled],
-    folder: Path,
-    count: int,
-    seed: int = 0,
-    options: AudioOptions = AudioOptions(),
-) -> list[Labelled]:
+def mixed_copies(recordings: Sequence[Labelled], folder: Path, count: int, seed: int = 0) -> list[Labelled]:
     """Write `count` mixed copies of each recording into `folder`, with donors from `recordings` only."""
-    scenes = [Scene.read(files, options) for files in recordings]
+    options = recordings[0].source.options
+    files = [SceneFiles(each.source.path, each.label_path, each.source.twin) for each in recordings]
+    scenes = [Scene.read(each, options) for each in files]
     augmenter = Augmenter(folder, (), None, count, seed, options)
     copies = []
-    for number, scene in enumerate(scenes if count else []):
+    for number, scene in enumerate(scenes):
         for job in augmenter.jobs(scene, Path(str(number), scene.files.audio.name), scenes):
-            job.run()
-            copies.append(Labelled(job.outputs[0], job.extras[0], *job.outputs[1:]))
+            job.work()
+            audio, twin, *_ = (*job.outputs, None)
+            assert audio
+            events = read_events(job.extras[0], scene.labels.dialect.name).at_rate(LABEL_RATE)
+            copies.append(Labelled(Source(audio, twin), job.extras[0], events))
     return copies
 
 
 def _write_copies(
-    mixture: Mixture, copies: Mapping[Labelled, Transform], options: AudioOptions, warn_if_plain: bool
+    mixture: Mixture, copies: Mapping[SceneFiles, Transform], options: AudioOptions, warn_if_plain: bool
 ) -> None:
     host = mixture.host.files
     if warn_if_plain and not mixture.excerpts:

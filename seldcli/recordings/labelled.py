@@ -1,28 +1,96 @@
-"""A recording together with its labels and its microphone-array twin."""
+"""Recordings with their labels, for training and for fitting ensembles."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from seldcli.errors import InputError
-from seldcli.features.sources import Source
-from seldcli.io.audio import Recording
-from seldcli.spec import STREAM, AudioOptions
+from seldcli.classes import order_classes, positions
+from seldcli.errors import InputError, SeldError
+from seldcli.events import Events
+from seldcli.features.sources import Source, Sources
+from seldcli.io.corpus import Companions, Input
+from seldcli.io.labels import label_suffixes, read_events
+from seldcli.io.workers import attempt
+from seldcli.model import unnamed
+from seldcli.spec import LABEL_RATE, MAX_CLASSES, STREAM, AudioOptions
+
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labelled:
-    audio: Path
-    labels: Path
-    twin: Path | None = None
+    source: Source
+    label_path: Path
+    events: Events  # at 100 ms
 
     @property
-    def sounds(self) -> list[Path]:
-        return [self.audio, self.twin] if self.twin else [self.audio]
+    def files(self) -> list[Path]:
+        return [*self.source.files, self.label_path]
 
-    def open(self, options: AudioOptions) -> AbstractContextManager[list[Recording]]:
-        """The recordings in `sounds`."""
-        if self.audio == STREAM or self.audio.is_fifo():
-            raise InputError(self.audio, "is a stream, but augmenting needs a file")
-        source = Source(self.audio, self.twin, options)
-        return source.open(["foa", "mic"] if self.twin else [None], paired=bool(self.twin))
+    def with_classes(self, classes: Sequence[str]) -> "Labelled":
+        try:
+            return replace(self, events=self.events.with_classes(classes))
+        except SeldError as error:
+            raise InputError(self.label_path, str(error)) from None
+
+    def within(self, frames: int) -> Events:
+        """The events, given the recording's length in label frames."""
+        if problem := self.events.overrun(frames / LABEL_RATE):
+            raise InputError(self.label_path, problem)
+        return self.events.select(self.events.frame < frames)
+
+
+def all_or_none(results: Iterable[Result | SeldError]) -> list[Result]:
+    """The results; or an error that names every bad file, since a fit without them would mislead."""
+    good: list[Result] = []
+    errors: list[SeldError] = []
+    for result in results:
+        errors.append(result) if isinstance(result, SeldError) else good.append(result)
+    if errors:
+        raise SeldError("\nseld: ".join(map(str, errors)))
+    return good
+
+
+def find_labelled(
+    inputs: Sequence[Input],
+    labels: Sequence[Path],
+    mic: Sequence[Path] = (),
+    options: AudioOptions = AudioOptions(),
+    dialect: str | None = None,
+) -> list[Labelled]:
+    """Each input with its twin from `mic` and its events from `labels`."""
+    alone = len(inputs) == 1
+    sources, label_files = Sources(mic, options, alone), Companions(labels, label_suffixes(labels), "labels")
+
+    def pair(recording: Input) -> Labelled:
+        if recording.path == STREAM:
+            raise SeldError("fitting needs files, not standard input")
+        recording.path.stat()
+        path = label_files.match(recording, alone)
+        return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE))
+
+    return all_or_none(map(partial(attempt, pair), inputs))
+
+
+def choose_classes(
+    recordings: Sequence[Labelled], given: Sequence[str] | None, inherited: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """The class list given, else an earlier model's if it covers the labels, else the labels' own."""
+    if given:
+        return tuple(given)
+    events = [each.events for each in recordings if len(each.events)]
+    if not events:
+        raise SeldError("the labels hold no events")
+    names = {each.names[label] for each in events if each.names for label in set(each.label.tolist())}
+    indices = max((each.label.max() + 1 for each in events if not each.names), default=0)
+    if indices <= len(inherited) and min(positions(names, inherited), default=0) >= 0:
+        return tuple(inherited)
+    if names and indices:
+        raise SeldError(
+            "some labels name their classes and others number them; give the order with --classes"
+        )
+    if max(indices, len(names)) > MAX_CLASSES:
+        raise SeldError(f"the labels have more classes than the limit of {MAX_CLASSES}")
+    return order_classes({name.casefold(): name for name in sorted(names)}.values()) or unnamed(indices)

@@ -12,7 +12,7 @@ from seldcli.events import Events
 from seldcli.geometry import Transform, patterns_for
 from seldcli.io.channels import remix
 from seldcli.io.labels import LabelFile, read_labels
-from seldcli.recordings.labelled import Labelled
+from seldcli.recordings.files import SceneFiles
 from seldcli.spec import Array, AudioOptions
 
 SHORTEST, LONGEST = 1.0, 5.0  # seconds of an excerpt; a whole event may be shorter
@@ -28,14 +28,14 @@ _patterns = cache(patterns_for)
 class Scene:
     """What mixing needs to know of a recording, without its samples."""
 
-    files: Labelled
+    files: SceneFiles
     arrays: tuple[Array, ...]
     seconds: float
     labels: LabelFile
     options: AudioOptions
 
     @classmethod
-    def read(cls, files: Labelled, options: AudioOptions) -> "Scene":
+    def read(cls, files: SceneFiles, options: AudioOptions) -> "Scene":
         with files.open(options) as recordings:
             seconds = min(each.seconds or 0 for each in recordings)
             arrays = tuple(each.array for each in recordings)
@@ -99,7 +99,7 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    donor: Labelled
+    donor: SceneFiles
     start: float  # seconds into the donor
     seconds: float
     at: float  # seconds into the host
@@ -133,7 +133,7 @@ class Mixture:
         return cls(host, [], host.labels.events, host.labels)
 
     @property
-    def donors(self) -> list[Labelled]:
+    def donors(self) -> list[SceneFiles]:
         return list(dict.fromkeys(excerpt.donor for excerpt in self.excerpts))
 
     def add_to(

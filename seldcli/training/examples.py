@@ -15,7 +15,6 @@ from seldcli.events import Events
 from seldcli.features.windows import windows
 from seldcli.io import arrays
 from seldcli.io.workers import attempt, in_workers
-from seldcli.labelled import Labelled, all_or_none
 from seldcli.metrics.validation import evaluate
 from seldcli.model import Stage
 from seldcli.nn.data import Example
@@ -23,6 +22,7 @@ from seldcli.nn.inference import infer
 from seldcli.nn.network import Network
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
+from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.targets import Labels
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from seldcli.errors import SeldError
 from seldcli.features.sources import Source
 from seldcli.io import arrays
-from seldcli.labelled import Labelled
 from seldcli.model import Model, NetworkSpec, Stage
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import FeatureSpec, feature_spec, only_array
+from seldcli.recordings.labelled import Labelled
 from seldcli.spec import AUGMENTATIONS, NETWORKS, Array, TrainingOptions
 from seldcli.targets import Labels
 
@@ -98,6 +98,10 @@ def plan(
 ) -> tuple[NetworkSpec, Recipe]:
     name, features = _inherited(parent, options) if parent else _network(recordings[0].source, options)
     recipe = _recipe(name, stage, options, parent.head if parent and stage != "doa" else None)
+    if options.mix and any(arrays.is_features(each.source.path) for each in recordings):
+        raise SeldError(
+            "--mix adds waveforms, so it needs audio; or run `seld augment --mix` before `seld features`"
+        )
     events = [each.events for each in recordings if len(each.events)]
     has_distance = [each.distance is not None for each in events]
     if options.distance and any(has_distance) and not all(has_distance):

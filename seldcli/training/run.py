@@ -17,7 +17,6 @@ import torch
 from seldcli import __version__
 from seldcli.io import sidecar
 from seldcli.io.modelfile import read_model, write_model
-from seldcli.labelled import Labelled, choose_classes
 from seldcli.model import Model, NetworkSpec, Stage
 from seldcli.nn.checkpoint import Checkpoint
 from seldcli.nn.data import Example, Segments
@@ -27,9 +26,10 @@ from seldcli.nn.network import Network
 from seldcli.nn.networks import design
 from seldcli.nn.ranks import Ranks, joined
 from seldcli.nn.recipe import Recipe
+from seldcli.recordings.augment import mixed_copies
+from seldcli.recordings.labelled import Labelled, choose_classes
 from seldcli.spec import LABEL_RATE, TrainingOptions
 from seldcli.training.examples import Scorer, prepare
-from seldcli.training.mixes import mixed_copies
 from seldcli.training.plan import plan, starting_stage
 from seldcli.training.split import apart_from, hold_out
 
@@ -43,7 +43,7 @@ class Training:
     recordings: Sequence[Labelled]
     out: Path
     stage: Stage = "joint"
-    options: TrainingOptions = TrainingOptions()
+    options: TrainingOptions = field(default_factory=TrainingOptions)
     validation: Sequence[Labelled] | None = None
     parent: Path | None = None  # the first stage's model, or one to fine-tune
     resume: bool = False
@@ -59,14 +59,16 @@ class Training:
             [*self.recordings, *(self.validation or ())], given, parent.classes if parent else ()
         )
         training, validation = self._split(classes)
-        inherited = parent and parent.networks[starting_stage(parent, self.stage)]
+        inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
         spec, recipe = plan(training, len(classes), self.stage, self.options, inherited)
         deadline = self.started + 60 * (self.options.minutes or math.inf)
         checkpoint = Checkpoint(
             self.out.with_name(f"{self.out.name}.checkpoint"), self._identity(), self.resume
         )
         with joined(self.device, self.cores) as ranks, self._scratch(ranks) as scratch:
-            training += mixed_copies(training, spec.features, self.options, scratch, self.cores)
+            if self.options.mix:
+                copies = mixed_copies(training, scratch, self.options.mix, self.options.seed)
+                training += [each.with_classes(classes) for each in copies]
             examples = prepare([*training, *validation], spec.features, scratch, self.cores, deadline)
             model = self._fit(
                 examples[: len(training)], examples[len(training) :], spec, recipe, parent, checkpoint, ranks
@@ -95,7 +97,7 @@ class Training:
 
     @contextmanager
     def _scratch(self, ranks: Ranks) -> Iterator[Path]:
-        """Beside the model, since the temporary folder may be in memory. The next run clears a killed one's."""
+        """Beside the model, since /tmp may be in memory. The next run clears a killed one's."""
         folder = self.out.with_name(f".{self.out.name}.features{ranks.rank}")
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -154,7 +156,9 @@ class Training:
                 f"{spec.name}, {parameters:,} parameters, on {ranks.device}: {len(training)} recordings "
                 f"({minutes[0]}) to train on, {len(validation)} ({minutes[1]}) to validate on"
             )
-        scorer = Scorer(validation, self.stage, threshold, first and load_network(first, "sed", ranks.device))
+        scorer = Scorer(
+            validation, self.stage, threshold, load_network(first, "sed", ranks.device) if first else None
+        )
         budget = self._budget(recipe, -(-segments.per_epoch // ranks.count))
         judge = Validation(scorer, frames[1]) if validation else None
         history, weights = Loop(network, self.stage, segments, budget, judge, checkpoint, ranks).run()

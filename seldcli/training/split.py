@@ -9,14 +9,12 @@ from zlib import crc32
 
 from seldcli.errors import SeldError
 from seldcli.io import sidecar
-from seldcli.labelled import Labelled
+from seldcli.recordings.labelled import Labelled
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = 0.1
-_COPY = re.compile(
-    r"__(r\d+m?z?|rot\S*|mix\d+)(__.*)?$|_deg\d+_start\d+.*"
-)  # of `augment`, and of 2025's clips
+_COPY = re.compile(r"__(r|rot-?|mix)\d.*|_deg\d+_start\d+.*")  # of `augment`, and of 2025's clips
 
 
 def _original(source: str) -> Path:

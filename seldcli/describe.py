@@ -1,0 +1,80 @@
+"""What a file holds, as plain data."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seldcli.io import arrays, sidecar
+from seldcli.io.decoders import open_decoder
+from seldcli.io.labels import read_labels
+from seldcli.io.modelfile import read_model, read_tensors, to_record
+from seldcli.spec import AUDIO_SUFFIXES, INPUT_SUFFIXES, LABEL_SUFFIXES
+
+SUFFIXES = (*INPUT_SUFFIXES, ".csv", ".safetensors")  # of the files that are looked for in a folder
+
+
+def _audio(path: Path) -> dict[str, Any]:
+    with open_decoder(path) as audio:
+        seconds = audio.samples and audio.samples / audio.rate
+        found = {
+            "channels": audio.channels,
+            "rate": audio.rate,
+            "seconds": seconds,
+            "encoding": audio.encoding,
+        }
+        return {"kind": "audio", **found, "declared_format": audio.declared}
+
+
+def _array(path: Path) -> dict[str, Any]:
+    if "features" not in sidecar.read(path):
+        return {"kind": "array", "shape": arrays.open_array(path).shape}
+    spec = arrays.stored_spec(path)
+    frames = arrays.FeatureFile.open(path, spec).frames
+    seconds = (frames - spec.closing_frame) * spec.hop / spec.rate
+    return {
+        "kind": "features",
+        "shape": (spec.maps, frames, spec.bins),
+        "seconds": seconds,
+        "features": asdict(spec),
+    }
+
+
+def _labels(path: Path) -> dict[str, Any]:
+    labels = read_labels(path)
+    events = labels.events
+    rows = sorted(Counter(events.label.tolist()).items())
+    return {
+        "kind": "labels",
+        "dialect": labels.dialect.name,
+        "rows": len(events),
+        "frame_rate": events.frame_rate,
+        "seconds": int(events.frame.max(initial=-1) + 1) / events.frame_rate,
+        "most_sources": int(np.unique(events.frame, return_counts=True)[1].max(initial=0)),
+        "distance": events.distance is not None,
+        "rows_by_class": {
+            events.names[label] if events.names else str(label): count for label, count in rows
+        },
+    }
+
+
+def describe(path: Path) -> dict[str, Any]:
+    """Any file that seld writes but pictures. A model may have any name."""
+    suffix = path.suffix.lower()
+    if suffix in LABEL_SUFFIXES:
+        found = _labels(path)
+    elif suffix in INPUT_SUFFIXES:
+        found = _audio(path) if suffix in AUDIO_SUFFIXES else _array(path)
+        provenance = sidecar.read(path)
+        found |= {key: provenance[key] for key in ("source", "donors") if key in provenance}
+    elif path.name.endswith(tuple(f"{each}.json" for each in INPUT_SUFFIXES)):
+        path.stat()
+        found = {"kind": "sidecar", **sidecar.read(path.with_suffix(""))}
+    elif suffix == ".checkpoint":
+        found = {"kind": "checkpoint", **read_tensors(path, "checkpoint")[0]["history"]}
+    else:
+        model = read_model(path)
+        found = {"kind": "ensemble" if model.members else "model", "arrays": model.arrays, **to_record(model)}
+    return {"file": str(path), **found}

@@ -1,2 +1,0 @@
-def mixed_copies(*a):
-    return []
