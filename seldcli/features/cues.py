@@ -9,26 +9,26 @@ from seldcli.geometry import SOUND_SPEED
 from seldcli.presets import FeatureSpec
 
 PAIRS = list(combinations(range(4), 2))
+_ENERGY = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)
 LINEAR_START = 2  # the first FFT bin that SALSA-Lite keeps
 _PHASE_STOP = 87  # and the first whose phase it drops, near 2 kHz, where the array aliases
 
 
-def real_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def real_product(first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Re(conj(first) * second), without the imaginary half's work."""
     parts = first.view(np.float32) * second.view(np.float32)
-    return parts[..., 0::2] + parts[..., 1::2]
+    return np.add(parts[..., 0::2], parts[..., 1::2], out=out)
 
 
-def intensity(spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """The intensity vector's Y, Z and X per FFT bin, divided by the energy."""
-    energy = power[1] + power[2]
-    energy += power[3]
-    energy *= 1 / 3
-    energy += power[0]
+def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
+    """Per FFT bin: the power of W, Y, Z and X, then the intensity's Y, Z and X divided by the energy."""
+    maps = np.empty((7, *spectra.shape[1:]), np.float32)
+    power = real_product(spectra, spectra, out=maps[:4])
+    energy = (_ENERGY @ power.reshape(4, -1)).reshape(power.shape[1:])
     energy += 1e-8
-    vector = real_product(spectra[0], spectra[1:])
-    vector /= energy
-    return vector
+    real_product(spectra[0], spectra[1:], out=maps[4:])
+    maps[4:] *= np.reciprocal(energy, out=energy)
+    return maps
 
 
 def gcc_phat(spectra: np.ndarray, lags: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Features of audio of any length, as consecutive blocks shaped (maps, frames, bins)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
@@ -9,62 +8,71 @@ from seldcli.features import cues
 from seldcli.features.encoder import encode_foa
 from seldcli.features.mel import to_bands
 from seldcli.features.stft import frame_blocks, spectra
-from seldcli.presets import Cue, FeatureSpec
+from seldcli.io.spool import spooled
+from seldcli.presets import FeatureSpec, Group
 
-_BLOCK_FRAMES = 1024
-_SPOOL_BYTES = 16 << 20  # more than this waits on disk for the recording's peak
+_BLOCK_FRAMES = 256
 
 
-def _maps(frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> np.ndarray:
+def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, group: Group) -> None:
+    """An array's maps for a few frames, with its levels still as powers."""
     spectrum = spectra(frames, spec)
-    if cue == "encoded":
-        spectrum = encode_foa(spectrum, spec)
-    power = cues.real_product(spectrum, spectrum)
-    if spec.scale == "mel":
-        maps = [to_bands(power, spec)]
-    else:
-        maps = [power[..., cues.LINEAR_START : cues.LINEAR_START + spec.bins]]
-    maps[0] = 10 * np.log10(np.maximum(maps[0], 1e-10))
+    if group.cue in ("intensity", "encoded"):
+        foa = encode_foa(spectrum, spec) if group.cue == "encoded" else spectrum
+        maps[:] = to_bands(cues.power_and_intensity(foa), spec)
+        return
+    channels, power = len(frames), cues.real_product(spectrum, spectrum)
+    linear = slice(cues.LINEAR_START, cues.LINEAR_START + spec.bins)
+    maps[:channels] = to_bands(power, spec) if spec.scale == "mel" else power[..., linear]
     if spec.cue_fft != spec.fft:
         spectrum = spectra(frames, spec, spec.cue_fft)
-    if cue in ("intensity", "encoded"):
-        maps.append(to_bands(cues.intensity(spectrum, power), spec))
-    elif cue == "gcc":
-        maps.append(cues.gcc_phat(spectrum, spec.bins))
-    elif cue == "phase":
-        maps.append(cues.path_differences(spectrum, spec))
-    return np.concatenate(maps)
+    if group.cue != "none":
+        gcc = group.cue == "gcc"
+        maps[channels:] = cues.gcc_phat(spectrum, spec.bins) if gcc else cues.path_differences(spectrum, spec)
 
 
-def _array_blocks(
-    audio: Iterable[np.ndarray], spec: FeatureSpec, cue: Cue, size: int
+def _group_blocks(
+    audio: Iterable[np.ndarray], spec: FeatureSpec, group: Group, size: int
 ) -> Iterator[np.ndarray]:
     """Blocks of exactly `size` frames but for the last, so that twins stay in step."""
-    held: list[np.ndarray] = []
-    count = 0
+    block = np.empty((group.cues.stop - group.levels.start, size, spec.bins), np.float32)
+    filled = 0
     for frames in frame_blocks(audio, spec):
-        held.append(_maps(frames, spec, cue))
-        count += frames.shape[1]
-        while count >= size:
-            joined = np.concatenate(held, axis=1)
-            yield joined[:, :size]
-            held, count = [joined[:, size:]], count - size
-    if count:
-        yield np.concatenate(held, axis=1)
+        while count := min(frames.shape[1], size - filled):
+            _fill(block[:, filled : filled + count], frames[:, :count], spec, group)
+            frames, filled = frames[:, count:], filled + count
+            if filled == size:
+                yield block
+                block, filled = np.empty_like(block), 0
+    if filled:
+        yield block[:, :filled].copy()
 
 
-def _unfloored(audio: Sequence[Iterable[np.ndarray]], spec: FeatureSpec, size: int) -> Iterator[np.ndarray]:
-    arrays = [_array_blocks(each, spec, cue, size) for each, cue in zip(audio, spec.cues, strict=True)]
-    for blocks in zip(*arrays, strict=False):
-        frames = min(block.shape[1] for block in blocks)
-        yield np.concatenate([block[:, :frames] for block in blocks])
+def _unfloored(
+    audio: Sequence[Iterable[np.ndarray]], spec: FeatureSpec, size: int, peaks: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Blocks with levels in dB. `peaks` follows each level map's highest."""
+    groups = spec.groups
+    streams = [_group_blocks(each, spec, group, size) for each, group in zip(audio, groups, strict=True)]
+    for block, *twins in zip(*streams, strict=False):
+        for twin in twins:
+            block = np.concatenate([block[:, : twin.shape[1]], twin[:, : block.shape[1]]])
+        for group in groups:
+            levels = block[group.levels]
+            np.log(np.maximum(levels, 1e-10, out=levels), out=levels)  # several times as fast as log10
+            levels *= np.float32(10 / np.log(10))
+            peak = levels.max() if group.array == "stereo" else levels.max(axis=(1, 2))
+            peaks[group.levels] = np.maximum(peaks[group.levels], peak)
+        yield block
+    for stream in streams:  # a twin's reader has its last word only at its end
+        for _ in stream:
+            pass
 
 
 def _floor(block: np.ndarray, peaks: np.ndarray, spec: FeatureSpec) -> np.ndarray:
-    if spec.floor_db is not None:
-        for group in spec.groups:
-            peak = peaks[group.levels].max() if group.array == "stereo" else peaks[group.levels, None, None]
-            np.maximum(block[group.levels], peak - spec.floor_db, out=block[group.levels])
+    for group in spec.groups if spec.floor_db else ():
+        levels = block[group.levels]
+        np.maximum(levels, peaks[group.levels, None, None] - spec.floor_db, out=levels)
     return block
 
 
@@ -77,20 +85,12 @@ def extract(
     With `live` they are floored below the peak so far, and come as the audio does.
     """
     peaks = np.full(spec.maps, -np.inf, np.float32)
-    shapes = []
-    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        for block in _unfloored(audio, spec, spec.per_label if live else _BLOCK_FRAMES):
-            peaks = np.maximum(peaks, block.max(axis=(1, 2)))
-            if live or spec.floor_db is None:
-                yield _floor(block, peaks, spec)
-            else:
-                spool.write(block.data)
-                shapes.append(block.shape)
-        spool.seek(0)
-        for shape in shapes:
-            block = np.empty(shape, np.float32)
-            spool.readinto(block.data)
-            yield _floor(block, peaks, spec)
+    blocks = _unfloored(audio, spec, spec.per_label if live else _BLOCK_FRAMES, peaks)
+    if live or not spec.floor_db:
+        yield from (_floor(block, peaks, spec) for block in blocks)
+    else:
+        with spooled(blocks) as spool:
+            yield from (_floor(block, peaks, spec) for block in spool.blocks())
 
 
 def compute(spec: FeatureSpec, *audio: np.ndarray) -> np.ndarray:

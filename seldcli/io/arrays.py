@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io import sidecar
 from seldcli.io.atomic import writing
+from seldcli.io.spool import spooled
 from seldcli.presets import FeatureSpec
 
 _BLOCK_FRAMES = 1024
-_SPOOL_BYTES = 16 << 20
 
 
 def is_features(path: Path) -> bool:
@@ -23,21 +22,13 @@ def is_features(path: Path) -> bool:
 
 def write_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
     """Save float32 (maps, frames, bins) blocks as one array, in bounded memory."""
-    places = []
-    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        for block in blocks:
-            places.append((spool.tell(), block[0].nbytes))
-            spool.write(block.data)
-        maps, _, bins = block.shape
-        shape = (maps, sum(size for _, size in places) // (4 * bins), bins)
-        with writing(path) as file:
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": "<f4", "fortran_order": False, "shape": shape}
-            )
-            for row in range(maps):
-                for start, size in places:
-                    spool.seek(start + row * size)
-                    file.write(spool.read(size))
+    with spooled(blocks) as spool, writing(path) as file:
+        assert spool.shape
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": spool.shape}
+        )
+        for row in range(spool.shape[0]):
+            file.writelines(block.data for block in spool.blocks(row))
 
 
 def open_array(path: Path) -> np.memmap:

@@ -13,6 +13,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def recycle_memory() -> None:
+    """Have glibc reuse large blocks. It would give each back to the system, and fault the next one in."""
+    if sys.platform == "linux" and "CS_GNU_LIBC_VERSION" in os.confstr_names:
+        import ctypes
+
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(mmap_threshold, 256 << 20)
+        libc.mallopt(trim_threshold, 1 << 30)
+
+
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:
     """The result, or the error that the user can mend."""
     try:
@@ -26,6 +36,7 @@ def attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:
 def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:
     """Each item's result, in order. `work` and the items must pickle."""
     workers = min(workers, len(items))
+    recycle_memory()
     if workers <= 1:
         yield from map(work, items)
         return

@@ -1,14 +1,11 @@
 """Where networks run, and at what precision."""
 
-import ctypes
-import platform
 from functools import cache
 
 import torch
 
 from seldcli.errors import SeldError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+from seldcli.io.workers import recycle_memory
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -23,10 +20,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 def use_cores(cores: int) -> None:
     """Set this process up for running networks."""
-    if platform.libc_ver()[0] == "glibc":
-        # By default every large activation goes back to the system, and each step pays to fault it in again.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 256 << 20)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    recycle_memory()
     torch.set_flush_denormal(True)  # decaying values would otherwise slow every operation that meets them
     torch.set_num_threads(cores)
 
