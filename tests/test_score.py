@@ -135,6 +135,7 @@ def test_layout_track_ids_and_order_do_not_matter(score):
     ("reference", "prediction"),
     [
         (HEADER_2019 + "drawer,0.1,0.27,-10,30,2", "1,1,0,30,-10 2,1,0,30,-10"),
+        (HEADER_2019 + "drawer,0.1,0.17,0,-180,2", "1,1,0,-1,0,0"),
         ("1,1,0,30,-10,200", "frame,class,track,azimuth,elevation,distance_m 1,1,0,30,-10,2"),
         (HEADER_2025 + "1,1,0,30,200,1", "frame,class,track,azimuth,distance_m 1,1,0,30,2"),
         (HEADER_2025 + "1,20,0,30,200,1", "1,20,0,150,-10"),
@@ -159,6 +160,18 @@ def test_distances_in_the_other_unit_are_converted_or_refused(score):
     assert "distance_m" in score(HEADER_2025 + "0,0,0,0,200,1", HEADER_2025 + "0,0,0,0,2,1", status=1)
     assert "no distances" in score(reference, "0,0,0,0.8,0.6,0.1", *edition, status=1)
     assert "a.csv:2: a true distance" in score("0,0,0,9,0,200 1,0,0,9,0,0", "0,0,0,9,0,2", status=1)
+
+
+def test_one_system_has_one_unit(score, put):
+    put("ref/b.csv", "0,0,0,30,0,200")
+    put("pred/b.csv", "0,0,0,30,0,200")
+    assert "pred/b.csv: seems to differ from pred/a.csv" in score("0,0,0,30,0,200", "0,0,0,30,0,2", status=1)
+
+
+def test_look_alike_names_are_joined_or_pointed_out(score):
+    reference = "start,end,class,az,el 0,1,caf\xe9,0,0 2,3,cafe\u0301,0,0"
+    assert score(reference, reference)["classes"] == ["caf\xe9"]
+    assert "are two classes" in score(reference, "start,end,class,az,el 0,1,Caf\xe9,0,0")["warnings"]
 
 
 def test_what_official_scorers_misread_is_refused(score):

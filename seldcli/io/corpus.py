@@ -77,6 +77,8 @@ class Companions:
         namesakes = self.by_stem.get(recording.relative.stem.casefold(), [])
         if not namesakes:
             raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
+        if len(namesakes) == 1:
+            return namesakes[0].path
 
         def closeness(other: Input) -> tuple[bool, bool, int]:
             ours, theirs = recording.path.absolute().parts[-2::-1], other.path.absolute().parts[-2::-1]

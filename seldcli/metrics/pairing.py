@@ -16,6 +16,8 @@ def pair_files(
     reference: Path, predictions: Sequence[Path], missing: str
 ) -> tuple[list[Input], list[list[Path | None]], list[Input]]:
     """The references to score, each system's file for each of them, and the references that lack one."""
+    for path in {reference, *predictions} - {STREAM}:
+        path.stat()  # so that a mistyped path is not reported as a missing partner
     if not reference.is_dir():
         (only,) = find_inputs([reference], ())
         return [only], [[_prediction_for(only, path)] for path in predictions], []
@@ -51,7 +53,6 @@ def _prediction_for(reference: Input, path: Path) -> Path:
 def _by_reference(references: Companions, path: Path) -> dict[Path, Path]:
     if path == STREAM:
         raise SeldError("a prediction on standard input needs one reference file, not a folder")
-    path.stat()
     found: dict[Path, Path] = {}
     for prediction in find_inputs([path], label_suffixes([path])):
         reference = references.match(prediction)

@@ -55,9 +55,6 @@ def load_trial(
     references, *systems = (
         [_aligned(file, rules, names) for file in side] for side in (references, *systems)
     )
-    if rules.year == 2019:  # whose references know only azimuths from -180 to below 180
-        for rows in (file.columns for file in references):
-            rows["azimuth"] = (rows["azimuth"] + 180) % 360 - 180
     checks.check_references(references, rules)
     for side in (references, *systems):
         checks.check_rows(side, rules, classes, lenient=bool(edition))
@@ -167,6 +164,8 @@ def _aligned(file: LabelFile, rules: Rules, names: tuple[str, ...] | None) -> La
             line = int(rows["line"][label.argmin()])
             raise InputError(file.path, f"class {stranger!r} is not among those of --classes", line)
         rows = {**rows, "label": label}
+    if rules.year == 2019 and file.dialect.name != "2019":  # only its own predictions are clipped at 180
+        rows = {**rows, "azimuth": (rows["azimuth"].round(3) + 180) % 360 - 180}
     if file.dialect.frame_rate != rules.frame_rate:
         kept, frame = resample(rows["frame"], rows["label"], file.dialect.frame_rate, rules.frame_rate)
         rows = {**{name: column[kept] for name, column in rows.items()}, "frame": frame}
