@@ -16,6 +16,7 @@ from seldcli.cli.ensemble_fit import ensemble_fit
 from seldcli.cli.features import features
 from seldcli.cli.info import info
 from seldcli.cli.locate import locate
+from seldcli.cli.options import examples
 from seldcli.cli.plot import plot
 from seldcli.cli.predict import predict
 from seldcli.cli.score import score
@@ -43,7 +44,15 @@ class _Messages(logging.Handler):
         click.echo(("\r\x1b[K" if sys.stderr.isatty() else "") + prefix + record.getMessage(), err=True)
 
 
-@click.group(cls=_Seld, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Seld,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "seld train foa/train --labels metadata -o model.safetensors",
+        "seld predict model.safetensors foa/test -o pred",
+        "seld score metadata/test pred",
+    ),
+)
 @click.version_option(__version__, prog_name="seld")
 def seld() -> None:
     """Sound event localization and detection: which sound, when, and from where."""
