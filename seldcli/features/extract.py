@@ -39,7 +39,11 @@ def _group_blocks(
     filled = 0
     for frames in frame_blocks(audio, spec):
         while count := min(frames.shape[1], size - filled):
-            _fill(block[:, filled : filled + count], frames[:, :count], spec, group)
+            with np.errstate():
+                np.setbufsize(
+                    512
+                )  # NumPy copies rows that are shorter than its buffer before it works on them
+                _fill(block[:, filled : filled + count], frames[:, :count], spec, group)
             frames, filled = frames[:, count:], filled + count
             if filled == size:
                 yield block

@@ -1,0 +1,36 @@
+"""Timing whole processes."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+SELD = [Path(sys.executable).with_name("seld")]
+ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    processor: float
+    megabytes: float  # the peak of its largest process
+
+
+def measure(
+    command: list, repeats: int = 1, before: Callable[[], None] | None = None, env: dict | None = None
+) -> Cost:
+    """The least of each cost over some runs."""
+    runs = []
+    for _ in range(repeats):
+        if before:
+            before()
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"failed: {' '.join(map(str, command))}")
+        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+    return Cost(*map(min, zip(*runs, strict=True)))
