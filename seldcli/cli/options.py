@@ -108,6 +108,7 @@ mic = click.option(
 )
 classes = click.option(
     "--classes",
+    type=click.Path(readable=False),  # so that shells complete it
     metavar="FILE|DATASET",
     callback=lambda _context, _option, source: source and load_classes(source),
     help="Class names in the order of their indices: a file with one a line, or a DCASE year.",
