@@ -1,32 +1,15 @@
 """Time `seld score` as a whole process: against reading the same files, and at ten times the size."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-SELD = [sys.executable, "-m", "seldcli"]
+from timing import SELD, SHARED, Cost, measure
 
 
-def measure(command: list, repeats: int = 1) -> tuple[float, float, float]:
-    """The least wall seconds, processor seconds and peak MB of some runs."""
-    runs = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"failed: {' '.join(map(str, command))}")
-        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    wall, processor, memory = map(min, zip(*runs, strict=True))
-    return wall, processor, memory
-
-
-def show(name: str, times: tuple[float, float, float], base: tuple[float, float, float]) -> None:
+def show(name: str, times: Cost, base: Cost) -> None:
     wall, processor, memory = times
     print(
         f"{name:44} wall {wall:6.2f} s = {wall / base[0]:5.2f} x   "
