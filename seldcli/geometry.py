@@ -13,6 +13,7 @@ from seldcli.spec import PATTERNS, Array
 
 XYZ = [3, 1, 2]  # the ACN channels that hold x, y and z
 MIC_RADIUS = 0.042  # metres
+GRID_2019 = 10  # degrees
 SOUND_SPEED = 343.0  # metres a second
 
 
@@ -42,6 +43,12 @@ def fold_to_front(vectors: np.ndarray) -> np.ndarray:
     """Directions as 2025 stereo labels give them: level, with the back mirrored to the front."""
     x, y, _ = np.moveaxis(vectors, -1, 0)
     return to_vectors(np.degrees(np.arctan2(y, np.abs(x))), 0.0)
+
+
+def nearest_2019_cell(azimuth: np.ndarray, elevation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Angles on that year's grid. Its scorer rounds down, so that an error of -1 degree would cost 10."""
+    azimuth, elevation = ((angle / GRID_2019).round() * GRID_2019 for angle in (azimuth, elevation))
+    return (azimuth + 180) % 360 - 180, elevation
 
 
 CAPSULES = to_vectors([45, -45, 135, -135], [35, -35, -35, 35])  # the DCASE tetrahedron

@@ -303,3 +303,11 @@ for line in ("score ref one --jackknife", "convert one --to 2022 -o out -j 1"):
 assert not {"torch", "librosa", "numba", "scipy", "soundfile"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_free_angles_go_to_the_nearest_cell_of_2019_references(seld, tmp_path):
+    header = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
+    (tmp_path / "ref.csv").write_text(header + "knock,0,0.97,0,-180,1\n")
+    (tmp_path / "pred.csv").write_text("".join(f"{frame},0,0,179.2,-0.7\n" for frame in range(10)))
+    report = json.loads(seld("score", tmp_path / "ref.csv", tmp_path / "pred.csv", "--json").stdout)
+    assert report["micro"]["doa_error"] == pytest.approx(0, abs=1e-3)

@@ -10,6 +10,7 @@ import numpy as np
 from seldcli.classes import DATASETS, dataset_order, order_classes, positions
 from seldcli.errors import InputError, SeldError
 from seldcli.events import resample
+from seldcli.geometry import GRID_2019, nearest_2019_cell
 from seldcli.io.dialects import DIALECTS, DialectInDoubt
 from seldcli.io.labels import LabelFile, read_labels
 from seldcli.metrics import checks
@@ -55,6 +56,8 @@ def load_trial(
     references, *systems = (
         [_aligned(file, rules, names) for file in side] for side in (references, *systems)
     )
+    if rules.year == 2019 and rules.corrected and all(map(_is_on_grid, references)):
+        systems = [list(map(_on_nearest_cell, system)) for system in systems]
     checks.check_references(references, rules)
     for side in (references, *systems):
         checks.check_rows(side, rules, classes, lenient=bool(edition))
@@ -66,6 +69,15 @@ def load_trial(
         if rules.year == 2019:
             checks.check_frame_rate(references, system, refuse=bool(edition))
     return Trial(rules, classes, names, references, systems)
+
+
+def _is_on_grid(file: LabelFile) -> bool:
+    return not any((file.columns[angle] % GRID_2019).any() for angle in ("azimuth", "elevation"))
+
+
+def _on_nearest_cell(file: LabelFile) -> LabelFile:
+    azimuth, elevation = nearest_2019_cell(file.columns["azimuth"], file.columns["elevation"])
+    return replace(file, columns={**file.columns, "azimuth": azimuth, "elevation": elevation})
 
 
 def _all_in(files: Sequence[LabelFile], dialect: str) -> bool:
