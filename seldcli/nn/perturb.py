@@ -1,48 +1,133 @@
-"""Random changes to a batch of features that leave its labels true."""
+"""Random changes to a batch of features, with the changes that they make to its labels."""
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from seldcli.nn.data import Batch
-from seldcli.presets import FeatureSpec
+from seldcli.presets import FeatureSpec, Group
 
-_EQUALISER_DB = 6.0
-_SHIFT_BANDS = 2
+_STRETCH = 0.25  # the greatest natural logarithm of a change of speed
+_SHIFT_BANDS = 4
+_EQUALISER_DB, _EQUALISER_ORDERS = 6.0, 6
+_CONTRAST = 0.3  # the greatest share by which the level's swings grow or shrink
+_DROPPED_BANDS = 24
+_BLEND_CHANCE, _BLEND_DB = 0.5, 8.0
 _MASK_FRAMES, _MASK_BANDS, _MASK_PERIOD = 24, 16, 100
+_NEPERS = math.log(10) / 10  # of power, in a decibel
 
 
-def _spectral(features: Tensor, spec: FeatureSpec, rng: np.random.Generator) -> None:
-    """A random gain and smooth equaliser, and a shift along the bands."""
-    orders = np.arange(6)[:, None]
+def _banded(group: Group) -> slice:
+    """The maps whose last axis is frequency. GCC's is lag."""
+    return group.levels if group.cue == "gcc" else slice(group.levels.start, group.cues.stop)
+
+
+def _stretched(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Each segment at its own speed. One that runs out starts again."""
+    speeds = torch.from_numpy(np.exp(rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))))
+
+    def resampled(series: Tensor) -> Tensor:
+        segments, steps = series.shape[:2]
+        picks = ((torch.arange(steps) + 0.5) * speeds).long() % steps + steps * torch.arange(segments)[
+            :, None
+        ]
+        return series.flatten(0, 1).index_select(0, picks.flatten()).view(series.shape)
+
+    features = torch.empty_like(batch.features)
+    frames = features.shape[2]
+    for segment, speed, out in zip(batch.features, speeds, features, strict=True):
+        torch.index_select(segment, 1, ((torch.arange(frames) + 0.5) * speed).long() % frames, out=out)
+    return Batch(features, *map(resampled, batch[1:]))
+
+
+def _shift(maps: np.ndarray, bands: int) -> None:
+    """Along the last axis, repeating the edge."""
+    if bands < 0:
+        maps, bands = maps[..., ::-1], -bands
+    if bands:
+        maps[..., :-bands] = maps[..., bands:]
+        maps[..., -bands:] = maps[..., -1:]
+
+
+def _recolour(features: np.ndarray, spec: FeatureSpec, rng: np.random.Generator) -> None:
+    """Shift the bands, equalise, change the contrast, and hold one span of bands at its mean."""
+    orders = np.arange(_EQUALISER_ORDERS)[:, None]
     shapes = np.cos(orders * np.linspace(0, np.pi, spec.bins)) / np.maximum(orders, 1) ** 0.5
-    curves = rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, (len(features), 1, 1, len(orders))) @ shapes
-    shifts = rng.integers(-_SHIFT_BANDS, _SHIFT_BANDS + 1, len(features))
+    for segment in features:
+        shift, contrast = rng.integers(-_SHIFT_BANDS, _SHIFT_BANDS + 1), rng.uniform(-_CONTRAST, _CONTRAST)
+        curve = (rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, len(orders)) @ shapes).astype(np.float32)
+        width = rng.integers(_DROPPED_BANDS + 1)
+        dropped = slice(low := rng.integers(spec.bins - width + 1), low + width)
+        for group in spec.groups:
+            _shift(segment[_banded(group)], int(shift))
+            levels = segment[group.levels]
+            # Every channel takes the same gain, so the differences between them stay true.
+            levels += contrast * (levels[0] - levels[0].mean(0)) + curve
+            means = levels[..., dropped].mean(1, keepdims=True)
+            segment[_banded(group), :, dropped] = 0
+            levels[..., dropped] = means
+
+
+def _energy(power: Tensor, group: Group) -> Tensor:
+    """What a cell's cue is weighted by when two recordings are added."""
+    return power[0] + power[1:].mean(0) if group.cue in ("intensity", "encoded") else power.sum(0)
+
+
+def _add_features(segment: Tensor, other: Tensor, gain_db: float, spec: FeatureSpec) -> None:
+    """As if the audio were added: powers add, and the louder's cues prevail."""
     for group in spec.groups:
-        banded = slice(group.levels.start, group.cues.stop) if group.cue == "intensity" else group.levels
-        for segment, shift in zip(features, shifts, strict=True):
-            segment[banded] = segment[banded][..., (torch.arange(spec.bins) + shift).clamp(0, spec.bins - 1)]
-        features[:, group.levels] += torch.from_numpy(curves.astype(np.float32))
+        own = (segment[group.levels] * _NEPERS).exp_()
+        both = (other[group.levels] + gain_db).mul_(_NEPERS).exp_().add_(own)
+        kept = _energy(own, group) / _energy(both, group)
+        if group.cue == "gcc":  # every frequency counts equally towards each lag
+            kept = kept.mean(1, keepdim=True)
+        segment[group.cues].lerp_(other[group.cues], 1 - kept)
+        torch.div(both.log_(), _NEPERS, out=segment[group.levels])
+
+
+def _add_labels(labels: Tensor, other: Tensor, taken: Tensor) -> None:
+    """Put `other` in the tracks after the `taken` ones. Labels are (frames, tracks, classes, ...)."""
+    tracks = labels.shape[1]
+    for count in range(tracks):
+        where = (taken == count)[:, None].view(len(taken), 1, -1, *[1] * (labels.ndim - 3))
+        labels[:, count:] += other[:, : tracks - count] * where
+
+
+def _blend(batch: Batch, spec: FeatureSpec, rng: np.random.Generator) -> None:
+    """Add a later segment to some, where the tracks have room for both. No sum is added again."""
+    counts, tracks = batch.active.sum(2), batch.active.shape[2]
+    original = Batch(*(each.clone() for each in batch))
+    for row in np.flatnonzero(rng.random(len(counts)) < _BLEND_CHANCE):
+        fits = ((counts + counts[row]).flatten(1).amax(1) <= tracks).numpy()
+        fits[row] = False
+        if fits.any():
+            other = rng.choice(np.flatnonzero(fits))
+            _add_features(batch.features[row], original.features[other], rng.uniform(-1, 1) * _BLEND_DB, spec)
+            for labels, others in zip(batch[1:], original[1:], strict=True):
+                _add_labels(labels[row], others[other], counts[row])
 
 
 def _mask(features: Tensor, spec: FeatureSpec, rng: np.random.Generator) -> None:
-    """In each period, one span of frames and one of bands take the batch's mean. GCC's lags are no bands."""
+    """In each period, one span of frames and one of bands take the batch's mean."""
     mean = features.mean(dim=(0, 2))[:, None]
-    banded = torch.ones(spec.maps, dtype=torch.bool)
-    for group in spec.groups:
-        banded[group.cues] = group.cue != "gcc"
     for segment in features:
         for period in segment.split(_MASK_PERIOD, dim=1):
             frames, bands = rng.integers(_MASK_FRAMES), rng.integers(_MASK_BANDS)
             start, low = rng.integers(_MASK_PERIOD - frames), rng.integers(spec.bins - bands)
             period[:, start : start + frames] = mean
-            period[banded, :, low : low + bands] = mean[banded, :, low : low + bands]
+            for maps in map(_banded, spec.groups):
+                period[maps, :, low : low + bands] = mean[maps, :, low : low + bands]
 
 
 def perturb(batch: Batch, spec: FeatureSpec, kinds: frozenset[str], rng: np.random.Generator) -> Batch:
-    """Apply the `kinds` of `spec.AUGMENTATIONS` but `spatial`, which loading does. The batch may be changed."""
+    """Apply the `kinds` of `spec.AUGMENTATIONS` but `spatial`, which loading does. It may change `batch`."""
     if "spectral" in kinds:
-        _spectral(batch.features, spec, rng)
+        batch = _stretched(batch, rng)
+        _recolour(batch.features.numpy(), spec, rng)
+    if "blend" in kinds:
+        _blend(batch, spec, rng)
     if "mask" in kinds:
         _mask(batch.features, spec, rng)
     return batch
