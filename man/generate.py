@@ -11,22 +11,8 @@ from seldcli import __version__
 from seldcli.cli.main import seld
 
 FOLDER = Path(__file__).resolve().parent
-# The documents that make up seld-formats(5), each with the sections to take; None is all that describe files.
-FORMAT_DOCUMENTS: dict[str, tuple[str, ...] | None] = {
-    "audio.md": ("Formats",),
-    "labels.md": None,
-}
-EXIT_STATUS = {
-    "0": "Every input succeeded.",
-    "1": "Bad input. Each bad file is named on standard error.",
-    "2": "Bad usage.",
-    "130, 143": "Ended by SIGINT or SIGTERM.",
-}
-COMPLETION = {
-    "~/.bashrc": 'eval "$(_SELD_COMPLETE=bash_source seld)"',
-    "~/.zshrc": 'eval "$(_SELD_COMPLETE=zsh_source seld)"',
-    "~/.config/fish/completions/seld.fish": "_SELD_COMPLETE=fish_source seld | source",
-}
+# The documents that make up seld-formats(5), each with the sections to take; None is all.
+FORMAT_DOCUMENTS = {"audio.md": ["Formats"], "labels.md": None, "formats.md": None}
 _ESCAPES = str.maketrans({"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", "~": r"\(ti", "^": r"\(ha"})
 
 
@@ -71,55 +57,6 @@ def page(name: str, section: int, summary: str, sections: dict[str, Iterable[str
     return "\n".join(lines) + "\n"
 
 
-def see_also(*names: str) -> list[str]:
-    return [", ".join(f"{bold(name)}({5 if name == 'seld-formats' else 1})" for name in names)]
-
-
-def help_paragraphs(command: click.Command) -> list[str]:
-    return inspect.cleandoc(command.help or "").split("\n\n")
-
-
-def option_item(option: click.Option, context: click.Context) -> str:
-    tag = ", ".join(map(bold, [*sorted(option.opts, key=len), *option.secondary_opts]))
-    if not option.is_flag:
-        tag += rf" \fI{literal(option.make_metavar(context).strip('[]'))}\fR"
-    default = f"Default: {option.get_help_extra(context)['default']}." if option.show_default else ""
-    return item(tag, prose(f"{option.help} {default} {'Required.' * option.required}"))
-
-
-def command_page(name: str, command: click.Command, extra: dict[str, list[str]], related: list[str]) -> str:
-    context = click.Context(command, **seld.context_settings)
-    summary, *_ = paragraphs = help_paragraphs(command)
-    options = [each for each in command.get_params(context) if isinstance(each, click.Option)]
-    required = [f"{each.opts[0]} {each.make_metavar(context)}" for each in options if each.required]
-    _, _, *examples = (command.epilog or "").split("\n")
-    sections = {
-        "Synopsis": [
-            f"{bold(name)} {literal(' '.join([*command.collect_usage_pieces(context), *required]))}"
-        ],
-        # As in click, a paragraph that opens with \b keeps its lines.
-        "Description": [verbatim(each[2:]) if each[0] == "\b" else paragraph(each) for each in paragraphs],
-        "Options": [option_item(option, context) for option in options],
-        **extra,
-        "Examples": [verbatim("\n".join(line.removeprefix("  ") for line in examples))],
-        "Exit status": [item(bold(status), prose(text)) for status, text in EXIT_STATUS.items()],
-        "See also": see_also(*related, "seld-formats"),
-    }
-    return page(name.replace(" ", "-"), 1, summary, sections)
-
-
-def main_page() -> str:
-    commands = sorted(seld.commands.items())
-    extra = {
-        "Commands": [item(bold(name), prose(help_paragraphs(command)[0])) for name, command in commands],
-        "Shell completion": [
-            paragraph("To complete commands, options and paths, add your shell's line to its file:"),
-            *(item(literal(file), bold(line)) for file, line in COMPLETION.items()),
-        ],
-    }
-    return command_page("seld", seld, extra, [f"seld-{name}" for name, _ in commands])
-
-
 def table(text: str) -> Iterator[str]:
     """A row as a tagged paragraph, which suits any width of terminal."""
     header, _, *rows = (
@@ -128,7 +65,7 @@ def table(text: str) -> Iterator[str]:
     )
     for tag, *cells in rows:
         named = [f"{name}: {cell}" for name, cell in zip(header[1:], cells, strict=True) if cell]
-        yield item(prose(tag), "\n.br\n".join(map(prose, cells if len(cells) == 1 else named)))
+        yield item(prose(tag) or r"\&", "\n.br\n".join(map(prose, cells if len(cells) == 1 else named)))
 
 
 def markdown(text: str) -> Iterator[str]:
@@ -148,17 +85,74 @@ def markdown(text: str) -> Iterator[str]:
                 yield paragraph(block)
 
 
+def document(name: str) -> tuple[str, str, dict[str, str]]:
+    """The title, the introduction and the text under each heading of a file in docs/."""
+    text = (FOLDER.parent / "docs" / name).read_text("utf-8")
+    opening, *parts = re.split(r"^## (.*)", text, flags=re.MULTILINE)
+    title, introduction = opening.removeprefix("# ").split("\n", 1)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    sections.pop("From Python", None)
+    return title, introduction, sections
+
+
+def shell_conventions() -> dict[str, Iterable[str]]:
+    return {heading: markdown(text) for heading, text in document("shell.md")[2].items()}
+
+
+def see_also(*names: str) -> list[str]:
+    return [", ".join(f"{bold(name)}({5 if name == 'seld-formats' else 1})" for name in names)]
+
+
+def help_paragraphs(command: click.Command) -> list[str]:
+    return inspect.cleandoc(command.help or "").split("\n\n")
+
+
+def option_item(option: click.Option, context: click.Context) -> str:
+    tag = ", ".join(map(bold, [*sorted(option.opts, key=len), *option.secondary_opts]))
+    if not option.is_flag:
+        tag += rf" \fI{literal(option.make_metavar(context).strip('[]'))}\fR"
+    default = f"Default: {option.get_help_extra(context)['default']}." if option.show_default else ""
+    return item(tag, prose(f"{option.help} {default} {'Required.' * option.required}"))
+
+
+def command_page(
+    name: str, command: click.Command, extra: dict[str, Iterable[str]], related: list[str]
+) -> str:
+    context = click.Context(command, **seld.context_settings)
+    summary, *_ = paragraphs = help_paragraphs(command)
+    options = [each for each in command.get_params(context) if isinstance(each, click.Option)]
+    required = [f"{each.opts[0]} {each.make_metavar(context)}" for each in options if each.required]
+    _, _, *examples = (command.epilog or "").split("\n")
+    sections = {
+        "Synopsis": [
+            f"{bold(name)} {literal(' '.join([*command.collect_usage_pieces(context), *required]))}"
+        ],
+        # As in click, a paragraph that opens with \b keeps its lines.
+        "Description": [verbatim(each[2:]) if each[0] == "\b" else paragraph(each) for each in paragraphs],
+        "Options": [option_item(option, context) for option in options],
+        **extra,
+        "Examples": [verbatim("\n".join(line.removeprefix("  ") for line in examples))],
+        "Exit status": shell_conventions()["Exit status"],
+        "See also": see_also(*related, "seld-formats"),
+    }
+    return page(name.replace(" ", "-"), 1, summary, sections)
+
+
+def main_page() -> str:
+    commands = sorted(seld.commands.items())
+    extra = {
+        "Commands": [item(bold(name), prose(help_paragraphs(command)[0])) for name, command in commands],
+        **{heading: parts for heading, parts in shell_conventions().items() if heading != "Exit status"},
+    }
+    return command_page("seld", seld, extra, [f"seld-{name}" for name, _ in commands])
+
+
 def formats_page() -> str:
     sections: dict[str, Iterable[str]] = {}
     for name, wanted in FORMAT_DOCUMENTS.items():
-        opening, *parts = re.split(
-            r"^(?=## )", (FOLDER.parent / "docs" / name).read_text("utf-8"), flags=re.M
-        )
-        title, introduction = opening.split("\n", 1)
-        by_heading = {part.split("\n")[0].removeprefix("## "): part for part in parts}
-        by_heading.pop("From Python", None)
-        text = introduction + "".join(by_heading[heading] for heading in wanted or by_heading)
-        sections[title.removeprefix("# ")] = markdown(text)
+        title, introduction, texts = document(name)
+        chosen = "".join(f"## {heading}{texts[heading]}" for heading in wanted or texts)
+        sections[title] = markdown(introduction + chosen)
     sections["See also"] = see_also("seld", "seld-check", "seld-convert", "seld-info")
     return page("seld-formats", 5, "The files that seld reads and writes", sections)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-_CALL = re.compile(r"(?:^|[|;&(]|\b(?:do|then|time|xargs) )\s*(?:\$ |\w+=\S* )*seld +(?=[a-z-])")
+_CALL = re.compile(r"(?:^|[|;&(]|\b(?:do|then|time|xargs|parallel) )\s*(?:\$ |\w+=\S* )*seld +(?=[a-z-])")
 
 
 def code_blocks(path, *languages):

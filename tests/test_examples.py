@@ -203,15 +203,15 @@ def test_scripts_stop_at_bad_arguments(shell, data, out):
 def demo(shell, tmp_path_factory):
     """The folder that holds `demo`, and what the script printed."""
     folder = tmp_path_factory.mktemp("first try")
-    small = ("--steps", "2", "--batch-size", "2", "-j", "1")
-    return folder, shell(ROOT / "examples/demo.sh", *small, cwd=folder, SCENES="6", SCENE_SECONDS="2").stdout
+    small = {"SCENES": "6", "SCENE_SECONDS": "2", "STEPS": "2"}
+    return folder, shell(ROOT / "examples/demo.sh", "--batch-size", "2", "-j1", cwd=folder, **small).stdout
 
 
 def test_demo_runs_the_chain(demo):
     folder, printed = demo
     chain = ["augment", "features", "train-sed", "train-doa", "ensemble-fit", "predict", "plot", "score"]
     assert re.findall(r"^\$ seld (\S+)", printed, re.MULTILINE)[3:] == chain
-    assert files_in(folder / "demo/pred") == files_in(folder / "demo/metadata/test")
+    assert files_in(folder / "demo/pred") == files_in(folder / "demo/scenes/metadata/test")
     assert (folder / "demo/test_0000.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -36,7 +36,8 @@ def parse(arguments):
         raise click.UsageError(f"surplus arguments {surplus}")
     if {"-h", "--help", "--version"}.isdisjoint(rest):
         for parameter in command.params:
-            if parameter.name not in READ_A_FILE and "$" not in str(values.get(parameter.name)):
+            is_variable = re.search(r"\$|{}", str(values.get(parameter.name)))
+            if parameter.name not in READ_A_FILE and not is_variable:
                 parameter.handle_parse_result(context, values, [])
 
 
