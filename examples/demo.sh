@@ -1,19 +1,20 @@
 #!/usr/bin/env bash
 # The whole chain, from synthetic scenes to a score and a picture, in ./demo.
 #
-#   [SCENES=40] [SCENE_SECONDS=10] [STEPS=100] examples/demo.sh [TRAINING OPTIONS]
+#   [SCENES=60] [SCENE_SECONDS=10] [STEPS=240] examples/demo.sh [TRAINING OPTIONS]
 #
 # If no `seld` is on PATH, it is first installed into .venv.
 
 set -euo pipefail
 command -v seld >/dev/null || source "$(dirname "$0")/setup.sh"
-scenes=${SCENES:-40}
+scenes=${SCENES:-60}
 seconds=${SCENE_SECONDS:-10}
-steps=${STEPS:-100}
+steps=${STEPS:-240}
 audio=demo/scenes/foa
 labels=demo/scenes/metadata
 classes=demo/scenes/classes.txt
-training=(demo/features --labels demo/augmented/metadata --val "$audio/val" --labels "$labels/val" "$@")
+# One core trains this in well under a minute; several crawl if anything else is running.
+training=(demo/features --labels demo/augmented/metadata --val "$audio/val" --labels "$labels/val" -j 1 "$@")
 
 # Shows a command, and runs it without its list of the files that it wrote.
 run() {

@@ -204,7 +204,7 @@ def demo(shell, tmp_path_factory):
     """The folder that holds `demo`, and what the script printed."""
     folder = tmp_path_factory.mktemp("first try")
     small = {"SCENES": "6", "SCENE_SECONDS": "2", "STEPS": "2"}
-    return folder, shell(ROOT / "examples/demo.sh", "--batch-size", "2", "-j1", cwd=folder, **small).stdout
+    return folder, shell(ROOT / "examples/demo.sh", "--batch-size", "2", cwd=folder, **small).stdout
 
 
 def test_demo_runs_the_chain(demo):
