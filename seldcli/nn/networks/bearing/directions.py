@@ -11,13 +11,22 @@ from seldcli.nn.networks.bearing.maps import MAPS, Cells
 from seldcli.nn.networks.bearing.pooling import follow, smooth
 
 _KEY_SIZE = 8
+_GROUP = 4  # bands that the encoder's second block sees as one
 _FIRST_TRUST = {"rise": 0.6, "velocity": 0.4, "focus": 1.5}  # direct sound is loud and comes from one place
+_LEVELLING = 0.3  # the power of its strength that a group is divided by, so that weak ones count too
+_UNCLAIMED = 0.3  # what stands against a vote that no other class agrees with
+_ROUNDS = 3  # of settling on a cluster; one is enough to train with
 
 
 def _unit(vectors: Tensor) -> tuple[Tensor, Tensor]:
     """With the lengths. Unlike `normalize`, it has a gradient at zero."""
     length = (vectors.square().sum(-1, keepdim=True) + 1e-20).sqrt()
     return vectors / length, length
+
+
+def _agreement(directions: Tensor, votes: Tensor, sharpness: Tensor) -> Tensor:
+    """From 0 to 1, for every pair."""
+    return ((sharpness * directions) @ votes.mT - sharpness).exp()
 
 
 class _Positive(nn.Module):
@@ -32,7 +41,7 @@ class _Positive(nn.Module):
 
 
 class Votes(nn.Module):
-    """One vector for each label frame and group of bands, from the cells that seem to be direct sound."""
+    """A vector for each feature frame and group of bands, from the cells that seem to be direct sound."""
 
     def __init__(self, spec: NetworkSpec, channels: int) -> None:
         super().__init__()
@@ -42,13 +51,14 @@ class Votes(nn.Module):
         self.from_maps = nn.Parameter(torch.tensor([_FIRST_TRUST.get(name, 0.0) for name in MAPS]))
         self.from_band = nn.Parameter(torch.zeros(spec.features.bins))
 
-    def forward(self, cells: Cells, patches: Tensor, groups: int) -> Tensor:
-        """(batch, frames, groups, 3), from the encoder's first block, whose `patches` are two bands wide."""
+    def forward(self, cells: Cells, patches: Tensor) -> Tensor:
+        """(batch, frames, per_label, groups, 3). The encoder's first block gives `patches` of two bands."""
         trust = self.from_patch(patches).unflatten(-1, (self.per_label, 2)).transpose(2, 3).flatten(3)
         trust = trust.flatten(1, 2) + cells.maps.permute(0, 2, 3, 1) @ self.from_maps + self.from_band
         weighted = cells.intensity * trust.clamp(max=12).exp()[:, None]
-        per_frame = weighted.unflatten(2, (-1, self.per_label)).sum(3)
-        return per_frame.unflatten(3, (groups, -1)).sum(4).permute(0, 2, 3, 1)
+        # A matrix product is faster than a sum over so short an axis.
+        grouping = torch.eye(trust.shape[2] // _GROUP, device=trust.device).repeat_interleave(_GROUP, 0)
+        return (weighted @ grouping).unflatten(2, (-1, self.per_label)).permute(0, 2, 3, 4, 1)
 
 
 class Directions(nn.Module):
@@ -56,44 +66,59 @@ class Directions(nn.Module):
 
     def __init__(self, spec: NetworkSpec, tracks: int, channels: list[int], size: int) -> None:
         super().__init__()
-        self.tracks, self.groups = tracks, spec.features.bins // 4
         self.votes = Votes(spec, channels[0])
         self.key, self.query = nn.Linear(channels[1], _KEY_SIZE), nn.Linear(size, spec.classes * _KEY_SIZE)
         self.query.weight.data *= 0.3
-        self.group_key = nn.Parameter(0.3 * torch.randn(self.groups, _KEY_SIZE))
+        self.group_key = nn.Parameter(0.3 * torch.randn(spec.features.bins // _GROUP, _KEY_SIZE))
         self.group_distance = nn.Linear(channels[1], 1) if spec.distance else None
         self.class_distance = nn.Linear(size, spec.classes) if spec.distance else None
-        self.guess_decay, self.path_decay, self.stiffness = _Positive(0.24), _Positive(0.3), _Positive(5)
-        self.vote_sharpness, self.path_sharpness = _Positive(6), _Positive(6)
-        self.repulsion = _Positive(3)
+        self.guess_decay, self.path_decay, self.stiffness = _Positive(0.6), _Positive(0.18), _Positive(4)
+        self.vote_sharpness, self.path_sharpness = _Positive(7), _Positive(13)
+        self.repulsion = _Positive(3) if tracks > 1 else None
 
-    def _guess(self, weights: Tensor, votes: Tensor) -> Tensor:
-        return _unit(smooth(weights @ votes, self.guess_decay()))[0]
+    def _weighted_votes(
+        self, cells: Cells, encoded: list[Tensor], context: Tensor, presence: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Unit vectors (batch, frames, votes, 3), and their weights (batch, frames, classes, votes)."""
+        fine = self.votes(cells, encoded[0])
+        coarse = _unit(fine.sum(2, keepdim=True))
+        votes, strength = coarse if self.training else _unit(fine)  # the coarse ones teach as much, faster
+        queries = self.query(context).unflatten(-1, (-1, _KEY_SIZE))
+        claims = queries @ (self.key(encoded[1]) + self.group_key).mT / _KEY_SIZE**0.5
+        claims = claims + functional.logsigmoid(presence)[..., None] - _LEVELLING * coarse[1][..., 0].log()
+        weights = claims.clamp(-18, 18).exp()[:, :, :, None] * strength[:, :, None, ..., 0]
+        return votes.flatten(2, 3), weights.flatten(3)
+
+    def _settle(self, votes: Tensor, weights: Tensor, chance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Mean shift, in which a vote counts less the better another sounding class explains it.
+
+        Gives each class's direction, the weights of its cluster, and the cluster's sum in the frame alone.
+        """
+        guess = _unit(smooth(weights @ votes, self.guess_decay()))[0]
+        for _ in range(1 if self.training else _ROUNDS):
+            agreement = _agreement(guess, votes, self.vote_sharpness())
+            explained = agreement.detach() * chance[..., None]
+            share = weights * agreement / (explained.sum(2, keepdim=True) + _UNCLAIMED - explained)
+            total = share @ votes
+            guess = _unit(smooth(total, self.guess_decay()))[0]
+        return guess, share, total
 
     def forward(
         self, cells: Cells, encoded: list[Tensor], context: Tensor, presence: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """Directions and log distances. `presence` is each class's logit, (batch, frames, classes)."""
-        votes, strength = _unit(self.votes(cells, encoded[0], self.groups))
-        queries = self.query(context).unflatten(-1, (-1, _KEY_SIZE))
-        claims = queries @ (self.key(encoded[1]) + self.group_key).mT / _KEY_SIZE**0.5
-        claims = claims + 0.7 * strength.log().mT + functional.logsigmoid(presence)[..., None]
-        weights = claims.clamp(-18, 18).exp()  # (batch, frames, classes, groups)
-
-        guesses, shares = [], []
-        for track in range(self.tracks):
-            guess = self._guess(weights, votes)
-            shares.append(weights * (self.vote_sharpness() * (guess @ votes.mT - 1)).exp())
-            guesses.append(self._guess(shares[-1], votes))
-            if track + 1 < self.tracks:  # the next takes what this one leaves
-                weights = weights * (1 - (self.repulsion() * (guesses[-1] @ votes.mT - 1)).exp()).square()
-        share = torch.stack(shares, 2)
-        seen, weight = _unit((share.flatten(2, 3) @ votes).unflatten(2, (self.tracks, -1)))
+        votes, weights = self._weighted_votes(cells, encoded, context, presence)
+        clusters = [self._settle(votes, weights, presence.sigmoid())]
+        if self.repulsion:  # the second track takes what the first leaves
+            left = (1 - _agreement(clusters[0][0], votes, self.repulsion())).square()
+            clusters.append(self._settle(votes, weights * left, presence.sigmoid()))
+        guesses, shares, totals = zip(*clusters, strict=True)
+        seen, weight = _unit(torch.stack(totals, 2))
         if self.group_distance and self.class_distance:
-            by_group = (share * self.group_distance(encoded[1]).mT[:, :, None]).sum(-1) / (
-                share.sum(-1) + 1e-12
-            )
-            seen = torch.cat([seen, (by_group + self.class_distance(context)[:, :, None])[..., None]], -1)
+            by_group = self.group_distance(encoded[1]).mT[:, :, None]
+            share = torch.stack([each.unflatten(3, (-1, by_group.shape[-1])).sum(3) for each in shares], 2)
+            distance = (share * by_group).sum(-1) / (share.sum(-1) + 1e-12)
+            seen = torch.cat([seen, (distance + self.class_distance(context)[:, :, None])[..., None]], -1)
         settings = self.path_sharpness(), self.path_decay(), self.stiffness()
         path = follow(torch.stack(guesses, 2), seen, weight, *settings)
         return _unit(path[..., :3])[0], path[..., 3] if self.group_distance else None

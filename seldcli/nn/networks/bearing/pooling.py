@@ -1,22 +1,24 @@
-"""Pooling of directions over time."""
+"""Pooling of directions over time. Series are cut into blocks, so that the work is matrix products."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-REACH = 10  # label frames each side
-_BLOCK = 20  # frames that share one matrix product
+_REACH = 10  # label frames each side
+_BLOCK = 20
 
 
 def _blocks(series: Tensor, reach: int) -> Tensor:
-    """From (batch, frames, tracks, classes, size) to (batch, blocks, classes, frames * tracks, size).
+    """From (batch, frames, ...) to (batch, blocks, frames, ...), with `reach` more frames on each side."""
+    frames = series.shape[1]
+    padded = functional.pad(series, (0, 0) * (series.ndim - 2) + (reach, reach + -frames % _BLOCK))
+    starts = range(0, frames, _BLOCK)
+    return torch.stack([padded[:, start : start + _BLOCK + 2 * reach] for start in starts], 1)
 
-    Each block also holds `reach` frames of either neighbour.
-    """
-    padded = functional.pad(series, (0, 0, 0, 0, 0, 0, reach, reach + -series.shape[1] % _BLOCK))
-    starts = range(0, series.shape[1], _BLOCK)
-    blocks = torch.stack([padded[:, start : start + _BLOCK + 2 * reach] for start in starts], 1)
-    return blocks.flatten(2, 3).transpose(2, 3)
+
+def _blocks_by_class(series: Tensor, reach: int) -> Tensor:
+    """From (batch, frames, tracks, classes, size) to (batch, blocks, classes, frames * tracks, size)."""
+    return _blocks(series, reach).flatten(2, 3).transpose(2, 3)
 
 
 def _times(reach: int, tracks: int, device: torch.device) -> Tensor:
@@ -26,17 +28,14 @@ def _times(reach: int, tracks: int, device: torch.device) -> Tensor:
 
 
 def _fading(lags: Tensor, decay: Tensor) -> Tensor:
-    return (-decay * lags.abs()).exp() * (lags.abs() <= REACH)
+    return (-decay * lags.abs()).exp() * (lags.abs() <= _REACH)
 
 
 def smooth(series: Tensor, decay: Tensor) -> Tensor:
     """Sums over nearby frames of (batch, frames, ...), with weights that fall by `decay` a frame."""
-    frames = series.shape[1]
-    padded = functional.pad(series.flatten(2), (0, 0, REACH, REACH + -frames % _BLOCK))
-    starts = range(0, frames, _BLOCK)
-    blocks = torch.stack([padded[:, start : start + _BLOCK + 2 * REACH] for start in starts], 1)
-    lags = _times(0, 1, series.device) - _times(REACH, 1, series.device).T
-    return (_fading(lags, decay) @ blocks).flatten(1, 2)[:, :frames].reshape(series.shape)
+    lags = _times(0, 1, series.device) - _times(_REACH, 1, series.device).T
+    sums = _fading(lags, decay) @ _blocks(series.flatten(2), _REACH)
+    return sums.flatten(1, 2)[:, : series.shape[1]].reshape(series.shape)
 
 
 def follow(
@@ -48,21 +47,13 @@ def follow(
     `weight` has size one. A track draws on every track of its class, so they may swap between frames.
     `stiffness`, in frames squared, holds the slope at zero where the evidence spans little time.
     """
-    frames, tracks = guess.shape[1:3]
-    now, then = _times(0, tracks, guess.device), _times(REACH, tracks, guess.device)
-    seen, weight = _blocks(torch.cat([seen, weight], -1), REACH).split([seen.shape[-1], 1], -1)
-    attention = (_blocks(guess * sharpness, 0) @ seen[..., :3].mT - sharpness).exp() * _fading(
-        now - then.T, decay
-    )
-    sums = attention @ (
-        weight * torch.cat([torch.ones_like(weight), seen, seen * then, _moments(then, weight)], -1)
-    )
-    means = sums[..., 1:] / (sums[..., :1] + 1e-18)
-    value, product, time, square = means.split([seen.shape[-1], seen.shape[-1], 1, 1], -1)
+    (frames, tracks), size = guess.shape[1:3], seen.shape[-1]
+    now, then = _times(0, tracks, guess.device), _times(_REACH, tracks, guess.device)
+    seen, weight = _blocks_by_class(torch.cat([seen, weight], -1), _REACH).split([size, 1], -1)
+    closeness = (_blocks_by_class(guess * sharpness, 0) @ seen[..., :3].mT - sharpness).exp()
+    powers = torch.cat([then**0, then, then**2], -1).expand(*weight.shape[:-1], 3)
+    sums = (closeness * _fading(now - then.T, decay)) @ (weight * torch.cat([powers, seen, seen * then], -1))
+    time, square, value, product = (sums[..., 1:] / (sums[..., :1] + 1e-18)).split([1, 1, size, size], -1)
     slope = (product - time * value) / ((square - time.square()).clamp(min=0) + stiffness)
     fitted = value + slope * (now - time)
     return fitted.transpose(2, 3).unflatten(2, (_BLOCK, tracks)).flatten(1, 2)[:, :frames]
-
-
-def _moments(times: Tensor, like: Tensor) -> Tensor:
-    return torch.cat([times, times.square()], -1).expand(*like.shape[:-1], 2)

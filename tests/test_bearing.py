@@ -1,0 +1,217 @@
+"""A small `bearing`, trained here on hisses and hums whose echo says how far away they are."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import soxr
+import torch
+from plane_waves import RATE, towards
+from scipy.signal import butter, sosfilt
+from scipy.spatial.transform import Rotation
+
+from seldcli.features.extract import compute
+from seldcli.features.windows import SPAN, windows
+from seldcli.model import NetworkSpec
+from seldcli.nn.data import Batch
+from seldcli.nn.heads import Raw
+from seldcli.nn.inference import infer, place
+from seldcli.nn.networks import design
+from seldcli.nn.optimisers import optimisers
+from seldcli.nn.recipe import rate_factor
+from seldcli.outputs import Outputs
+from seldcli.presets import feature_spec
+
+FEATURES = feature_spec("dcase", "foa")
+SPEC = NetworkSpec("bearing", "cartesian", FEATURES, classes=2, width=0.33, tracks=2, distance=True)
+HUM, HISS = 0, 1
+FILTERS = [butter(3, hertz, "bandpass", fs=RATE, output="sos") for hertz in ((100, 1500), (2500, 9000))]
+FRAME = RATE // 10
+XYZ = [3, 1, 2]
+DIFFUSE = np.array([1, *[3**-0.5] * 3])
+
+
+class Source(NamedTuple):
+    label: int
+    start: int
+    stop: int
+    azimuth: float
+    elevation: float = 0
+    speed: float = 0  # degrees a second
+    metres: float = 1
+
+    def direction(self, frames):
+        azimuth = self.azimuth + self.speed * (frames - self.start) / 10
+        return towards(azimuth, np.full_like(azimuth, self.elevation)).T
+
+
+def render(sources, frames, rng):
+    audio = rng.standard_normal((frames * FRAME, 4), "f4") * DIFFUSE * 1e-3
+    for source in sources:
+        samples = np.arange(source.start * FRAME, source.stop * FRAME)
+        noises = sosfilt(FILTERS[source.label], rng.standard_normal((5, len(samples)))).T
+        # Like real sounds, two of a class are seldom equally loud in the same cell.
+        noises *= 0.03 * np.exp(rng.normal(size=len(samples) // 800)).repeat(800)[:, None]
+        audio[samples] += noises[:, 1:] * DIFFUSE * 0.2 * source.metres
+        audio[samples, 0] += noises[:, 0]
+        audio[samples[:, None], XYZ] += noises[:, :1] * source.direction(samples / FRAME)
+    return audio.astype("f4")
+
+
+def random_segment(rng, frames=16):
+    sources, active = [], torch.zeros(frames, 2, 2)
+    vectors, distance = torch.zeros(frames, 2, 2, 3), torch.zeros_like(active)
+    for turn in (0, rng.uniform(60, 300))[: rng.choice([1, 2, 2])]:
+        start, stop = rng.integers(6), rng.integers(10, frames + 1)
+        label, elevation, speed = rng.integers(2), rng.uniform(-40, 40), rng.choice([0, -30, 30])
+        sources.append(Source(label, start, stop, turn, elevation, speed, rng.choice([1, 3])))
+        span = np.arange(start, stop)
+        cells = span, active[span, :, label].sum(1).long(), label
+        active[cells], distance[cells] = 1, float(sources[-1].metres)
+        vectors[cells] = torch.from_numpy(sources[-1].direction(span + 0.5)).float()
+    return torch.from_numpy(compute(FEATURES, render(sources, frames, rng))), active, vectors, distance
+
+
+@pytest.fixture(scope="module")
+def network():
+    threads, rng, steps = torch.get_num_threads(), np.random.default_rng(0), 200
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    corpus = [torch.stack(each) for each in zip(*(random_segment(rng) for _ in range(96)), strict=True)]
+    network, recipe = place(design("bearing").build(SPEC), torch.device("cpu")), design("bearing").ours
+    each_optimiser = optimisers(network, recipe)
+    rates = [(group, group["lr"]) for each in each_optimiser for group in each.param_groups]
+    for step in range(steps):
+        rows = rng.choice(len(corpus[0]), 6)
+        batch = Batch(*(each[rows] for each in corpus))
+        network.head.joint_loss(network(batch.features), batch, recipe).backward()
+        for group, rate in rates:
+            group["lr"] = rate * rate_factor(recipe, step / steps, step, 0, 0)
+        for optimiser in each_optimiser:
+            optimiser.step()
+            optimiser.zero_grad()
+    yield network.eval()
+    torch.set_num_threads(threads)
+
+
+def listen(network, audio, span=SPAN):
+    spans = windows([compute(FEATURES, audio)], FEATURES, network.margin, span)
+    return Outputs.concatenate([infer(network, window) for window in spans])
+
+
+def degrees(first, second):
+    return np.degrees(np.arccos((first * second).sum(-1).clip(-1, 1)))
+
+
+def agreement(first, second):
+    """The share of active cells that both have, and the mean angle between them there."""
+    ours, theirs = first.activity > 0.5, second.activity > 0.5
+    assert ours.sum() > 80
+    both = ours & theirs
+    return both.sum() / (ours | theirs).sum(), degrees(first.vectors[both], second.vectors[both]).mean()
+
+
+SCENE = [
+    Source(HUM, 5, 25, 40, 20),
+    Source(HISS, 15, 40, -100, -30, metres=3),
+    Source(HUM, 50, 80, 150, 10, speed=40),
+    Source(HISS, 90, 115, 0, 0),
+    Source(HISS, 90, 115, 120, 25),
+]
+
+
+@pytest.fixture(scope="module")
+def audio():
+    return render(SCENE, 120, np.random.default_rng(1))
+
+
+@pytest.fixture(scope="module")
+def heard(network, audio):
+    return listen(network, audio)
+
+
+def test_overlapping_classes_have_their_own_directions(heard):
+    for source in SCENE[:2]:
+        assert (heard.activity[17:23, :, source.label] > 0.5).tolist() == [[True, False]] * 6
+        assert degrees(heard.vectors[17:23, 0, source.label], source.direction(np.zeros(1))).max() < 3
+    assert heard.activity[43:47].max() < 0.5
+
+
+def test_a_moving_source_is_followed(heard):
+    frames = np.arange(51, 79)
+    assert (heard.activity[frames, 0, HUM] > 0.5).mean() > 0.9
+    assert degrees(heard.vectors[frames, 0, HUM], SCENE[2].direction(frames + 0.5)).mean() < 2.5
+
+
+def test_two_sources_of_a_class_get_a_track_each(heard):
+    assert (heard.activity[92:113, :, HISS] > 0.5).mean() > 0.9
+    for source in SCENE[3:]:
+        nearest = degrees(heard.vectors[92:113, :, HISS], source.direction(np.zeros(1))).min(1)
+        assert nearest.mean() < 10
+
+
+def test_distance_tells_near_from_far(heard):
+    assert np.median(heard.distance[6:24, 0, HUM]) == pytest.approx(1, rel=0.3)
+    assert np.median(heard.distance[16:39, 0, HISS]) == pytest.approx(3, rel=0.3)
+
+
+@pytest.mark.parametrize("handedness", [1, -1])
+@pytest.mark.parametrize("silent_gaps", [False, True])
+def test_turning_the_recording_turns_the_answer(network, audio, handedness, silent_gaps):
+    if silent_gaps:  # where each channel lies on its own floor
+        audio = audio * (np.arange(len(audio)) // FRAME % 50 < 42)[:, None]
+    matrix = handedness * Rotation.from_euler("zyx", [37, -52, 110], degrees=True).as_matrix()
+    turned = audio.copy()
+    turned[:, XYZ] = audio[:, XYZ] @ matrix.T
+    before = listen(network, audio)
+    share, angle = agreement(replace(before, vectors=before.vectors @ matrix.T), listen(network, turned))
+    assert share >= 0.99 and angle < 0.1
+
+
+@pytest.mark.parametrize("decibels", [-30, 30])
+def test_level_changes_nothing(network, audio, heard, decibels):
+    share, angle = agreement(heard, listen(network, audio * 10 ** (decibels / 20)))
+    assert share >= 0.97 and angle < 0.5
+
+
+@pytest.mark.parametrize("rate", [22_050, 44_100])
+def test_sample_rate_changes_little(network, audio, heard, rate):
+    resampled = soxr.resample(soxr.resample(audio, RATE, rate), rate, RATE)
+    share, angle = agreement(heard, listen(network, resampled))
+    assert share >= 0.9 and angle < 2
+
+
+@pytest.mark.parametrize("span", [7, 33])
+def test_cutting_into_chunks_changes_little(network, audio, heard, span):
+    share, angle = agreement(heard, listen(network, audio, span))
+    assert share > 0.98 and angle < 0.5
+
+
+@pytest.mark.parametrize("frames", [1, 30])
+def test_digital_silence_has_no_events(network, frames):
+    silence = np.zeros((frames * FRAME, 4), "f4")
+    outputs = listen(network, silence)
+    assert outputs.activity.max() < 0.5
+    assert np.isfinite(outputs.vectors).all() and np.isfinite(outputs.distance).all()
+
+
+def test_training_on_silence_has_finite_gradients():
+    network = design("bearing").build(SPEC)
+    features = torch.from_numpy(compute(FEATURES, np.zeros((RATE, 4), "f4"))).expand(2, -1, -1, -1)
+    active = torch.ones(2, 10, 2, 2)
+    batch = Batch(features, active, torch.eye(3)[0].expand(*active.shape, 3), active)
+    network.head.joint_loss(network(features), batch, design("bearing").ours).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+
+
+def test_two_tracks_may_take_any_two_of_three_sources(network):
+    sources = torch.eye(3).view(1, 1, 3, 1, 3)
+    batch = Batch(torch.empty(0), torch.ones(1, 1, 3, 1), sources, torch.ones(1, 1, 3, 1))
+
+    def loss(taken):
+        raw = Raw(torch.full((1, 1, 2, 1), 20.0), sources[:, :, taken], None)
+        return network.head.doa_loss(raw, batch, design("bearing").ours).item()
+
+    assert loss([2, 0]) == pytest.approx(loss([0, 1]))
+    assert loss([1, 1]) > 50 * loss([0, 1])
