@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from seldcli.classes import load_classes
 from seldcli.io import arrays, sidecar
 from seldcli.io.decoders import open_decoder
 from seldcli.io.labels import read_labels
@@ -14,6 +15,7 @@ from seldcli.io.modelfile import read_model, read_tensors, to_record
 from seldcli.spec import AUDIO_SUFFIXES, INPUT_SUFFIXES, LABEL_SUFFIXES
 
 SUFFIXES = (*INPUT_SUFFIXES, ".csv", ".safetensors")  # of the files that are looked for in a folder
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def _audio(path: Path) -> dict[str, Any]:
@@ -61,9 +63,13 @@ def _labels(path: Path) -> dict[str, Any]:
 
 
 def describe(path: Path) -> dict[str, Any]:
-    """Any file that seld writes but pictures. A model may have any name."""
+    """Any file that seld writes. A model may have any name."""
     suffix = path.suffix.lower()
-    if suffix in LABEL_SUFFIXES:
+    if path.name == "classes.txt":
+        found: dict[str, Any] = {"kind": "class list", "classes": load_classes(path.absolute())}
+    elif suffix in _PICTURES:
+        found = {"kind": "picture", "bytes": path.stat().st_size}
+    elif suffix in LABEL_SUFFIXES:
         found = _labels(path)
     elif suffix in INPUT_SUFFIXES:
         found = _audio(path) if suffix in AUDIO_SUFFIXES else _array(path)
@@ -77,4 +83,6 @@ def describe(path: Path) -> dict[str, Any]:
     else:
         model = read_model(path)
         found = {"kind": "ensemble" if model.members else "model", "arrays": model.arrays, **to_record(model)}
+        shares = ("activity_weights", "direction_weights")
+        found |= {name: model.tensors[name].tolist() for name in shares if name in model.tensors}
     return {"file": str(path), **found}

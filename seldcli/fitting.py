@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seldcli.ensemble.fit import equal_ensemble, fit_ensemble, score
 from seldcli.events import Events
-from seldcli.io.modelfile import read_model
+from seldcli.io.modelfile import read_complete_model
 from seldcli.io.workers import attempt, in_workers
 from seldcli.metrics.validation import Evaluation
 from seldcli.model import Model
@@ -45,7 +45,7 @@ def fit_models(
     cores: int = 1,
 ) -> Model:
     """The ensemble of the models at `paths`. Each one's score on the recordings is logged beside its own."""
-    members = [read_model(path) for path in paths]
+    members = [read_complete_model(path) for path in paths]
     classes = equal_ensemble(members).classes
     use_cores(1)
     on_cpu = all(load_predictor(path, device, False).device.type == "cpu" for path in paths)

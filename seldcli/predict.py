@@ -102,9 +102,14 @@ def _rereadable(source: Source, needed: bool) -> Iterator[Source]:
         yield replace(source, path=Path(copy.name))
 
 
-@cache
 def load_predictor(path: Path, device: str | None = None, tta: bool = False) -> Predictor:
-    """Loaded once in each process."""
+    """Loaded once in each process, and again if the file changes."""
+    status = path.stat()
+    return _loaded(path, device, tta, (status.st_ino, status.st_mtime_ns))
+
+
+@cache
+def _loaded(path: Path, device: str | None, tta: bool, _stamp: tuple[int, int]) -> Predictor:
     model = read_model(path)
     choose_device(device)
     try:
@@ -125,16 +130,23 @@ def save_predictions(
 ) -> None:
     """Write the events, and to `raw` an array (frames, tracks, classes, [activity, x, y, z, metres])."""
     packed, parts = [], []
+
+    def text(events: Events, header: bool = True) -> bytes:
+        try:
+            return format_events(events, dialect, header).encode()
+        except SeldError as error:
+            raise InputError(source.path, str(error)) from None
+
     with writing(target) as file:
         for number, (outputs, events) in enumerate(predictor.spans(source)):
             packed += [_packed(outputs)] if raw else []
             if dialect in TIMED_DIALECTS:
                 parts.append(events)
             else:
-                file.write(format_events(events, dialect, header=not number).encode())
+                file.write(text(events, header=not number))
                 file.flush()
         if parts:
-            file.write(format_events(Events.concatenate(parts), dialect).encode())
+            file.write(text(Events.concatenate(parts)))
         if raw:
             with writing(raw) as raw_file:
                 np.save(raw_file, np.concatenate(packed))

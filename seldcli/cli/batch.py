@@ -75,7 +75,8 @@ class Batch:
 
         refuse_clashes([job])
         sweep(job.outputs[0].parent)
-        job.run(record=leader)
+        if not job.run(record=leader) and leader and not self.quiet:
+            click.echo(f"{job.outputs[0]} is current for these inputs and settings", err=True)
         if leader:
             click.echo(os.fsencode(job.outputs[0]))
 

@@ -55,7 +55,7 @@ def ensemble_fit(
 
     from seldcli.ensemble.fit import equal_ensemble
     from seldcli.io.jobs import Job
-    from seldcli.io.modelfile import read_model, write_model
+    from seldcli.io.modelfile import read_complete_model, write_model
     from seldcli.recordings.labelled import find_labelled
 
     recordings = (
@@ -68,7 +68,7 @@ def ensemble_fit(
 
             write_model(out, fit_models(models, method, recordings, device, batch.workers))
         else:
-            write_model(out, equal_ensemble([read_model(path) for path in models]))
+            write_model(out, equal_ensemble([read_complete_model(path) for path in models]))
 
     files = [*models, *(path for each in recordings for path in each.files)]
     batch.run_one(Job(work, files, [out], {"method": method, "reading": reading, "dialect": dialect}))

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -55,5 +56,5 @@ def info(files: tuple[Path, ...], as_json: bool, batch: Batch) -> None:
         if as_json:
             click.echo(json.dumps(record))
         else:
-            click.echo("\n".join([str(path), *_lines({**record, "file": None}, "  ")]))
+            click.echo(os.fsencode("\n".join([str(path), *_lines({**record, "file": None}, "  ")])))
     batch.finish()

@@ -65,18 +65,19 @@ def predict(
 
     INPUT is audio, the NPY files of `seld features`, or - for WAV on standard input. Each gives a CSV with
     rows frame,class,track,azimuth,elevation; with distance, or from stereo, a header names the columns.
-    With `-o -` the rows go to standard output, for a stream as the audio arrives.
+    With `-o -` the rows go to standard output. For a stream they come a second at a time, once the network
+    has the context that it needs: 2 s more of audio, or less.
     """
     if raw == STREAM:
         raise click.UsageError("--raw needs a folder")
 
     from seldcli.features.sources import Sources
     from seldcli.io.jobs import Job
-    from seldcli.io.modelfile import read_model
+    from seldcli.io.modelfile import read_complete_model
 
     found = batch.find(inputs, INPUT_SUFFIXES, raw)
     sources = Sources(mic, reading, only_input=len(found) == 1)
-    read_model(model)  # so that a bad one is refused before torch loads
+    read_complete_model(model)  # so that a bad one is refused before torch loads
 
     from seldcli.nn.device import use_cores
     from seldcli.predict import load_predictor

@@ -23,8 +23,17 @@ from seldcli.spec import (
 if TYPE_CHECKING:
     from seldcli.model import Stage
 
-_COUNT = click.IntRange(min=1)
-_POSITIVE = click.FloatRange(0, 1e6, min_open=True)
+
+class _Positive(click.FloatRange):
+    def __init__(self, highest: float) -> None:
+        super().__init__(0, highest, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = super().convert(value, param, ctx)
+        return number if number > 0 else self.fail("expected a number", param, ctx)  # ranges let nan through
+
+
+_COUNT, _POSITIVE = click.IntRange(min=1), _Positive(1e6)
 
 
 def _option(
@@ -45,7 +54,7 @@ _TRAINING = dict(
             f"Network: {', '.join(NETWORKS)}. Default: the first that takes the inputs.",
         ),
         _option("head", HEADS, "NAME", f"Output style: {', '.join(HEADS)}. Default: the recipe's."),
-        _option("width", click.FloatRange(0, 8, min_open=True), "FACTOR", "Scales every layer. Default: 1."),
+        _option("width", _Positive(8), "FACTOR", "Scales every layer. Default: 1."),
         _option("preset", PRESET_NAMES, "NAME", "Features to make from audio. Default: the network's own."),
         _option(
             "recipe", ("ours", "paper"), None, "Loss, optimiser and schedule. Default: ours.", default="ours"
@@ -101,13 +110,16 @@ def _train(
     started = time.monotonic()
     if sum(map(bool, (training.epochs, training.steps, training.minutes))) > 1:
         raise click.UsageError("give only one of --epochs, --steps and --minutes")
+    unvalidated = val == (Path("none"),)
+    if training.patience and unvalidated:
+        raise click.UsageError("--patience needs validation, so not --val none")
 
     from seldcli.io.corpus import find_inputs
     from seldcli.io.jobs import Job
     from seldcli.recordings.labelled import find_labelled
 
     found = batch.find(inputs, INPUT_SUFFIXES)
-    held = find_inputs(val, INPUT_SUFFIXES) if val and val != (Path("none"),) else []
+    held = find_inputs(val, INPUT_SUFFIXES) if val and not unvalidated else []
     everything = find_labelled([*found, *held], labels, mic, reading, dialect)
 
     def work() -> None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from seldcli.errors import InputError, SeldError
 from seldcli.features.extract import extract
-from seldcli.io import arrays
+from seldcli.io import arrays, sidecar
 from seldcli.io.audio import Recording, open_audio
 from seldcli.io.corpus import Companions, Input
 from seldcli.presets import FeatureSpec, feature_spec, only_array
-from seldcli.spec import AUDIO_SUFFIXES, LABEL_RATE, STREAM, Array, AudioOptions
+from seldcli.spec import AUDIO_SUFFIXES, CHANNELS, LABEL_RATE, STREAM, Array, AudioOptions
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,11 @@ class Source:
         """This source as a file of features, which must have the given settings."""
         if differences := arrays.stored_spec(self.path).differences(spec):
             raise InputError(self.path, f"was made with other settings than are needed: {differences}")
+        made_with = sidecar.read(self.path).get("settings", {}).get("reading", {})
+        for name, value in asdict(self.options).items():
+            # A format that merely names the array has just been checked.
+            if value not in (None, *CHANNELS) and list(value) != list(made_with.get(name) or ()):
+                raise InputError(self.path, f"was made without this --{name}; give it to `seld features`")
         return arrays.FeatureFile.open(self.path, spec)
 
     def blocks(self, spec: FeatureSpec) -> Iterator[np.ndarray]:

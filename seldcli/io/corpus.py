@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from seldcli.errors import InputError, SeldError
@@ -56,6 +57,10 @@ def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | Non
     return found
 
 
+def _in_common(first: Sequence[str], second: Sequence[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip_longest(first, second)) if a != b), len(first))
+
+
 class Companions:
     """The files, such as labels, among which each recording has one of its own."""
 
@@ -80,13 +85,14 @@ class Companions:
         if len(namesakes) == 1:
             return namesakes[0].path
 
-        def closeness(other: Input) -> tuple[bool, bool, int]:
-            ours, theirs = recording.path.absolute().parts[-2::-1], other.path.absolute().parts[-2::-1]
-            same_folder = other.relative.parent == recording.relative.parent
-            shared = next(
-                (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), len(ours)
+        def closeness(other: Input) -> tuple[bool, bool, int, int]:
+            ours, theirs = (each.path.absolute().parent.parts for each in (recording, other))
+            return (
+                other.relative.stem == recording.relative.stem,
+                other.relative.parent == recording.relative.parent,
+                _in_common(ours[::-1], theirs[::-1]),  # foa/val and metadata/val
+                _in_common(ours, theirs),  # real/foa and real/metadata
             )
-            return other.relative.stem == recording.relative.stem, same_folder, shared
 
         best = max(map(closeness, namesakes))
         first, *others = (each.path for each in namesakes if closeness(each) == best)

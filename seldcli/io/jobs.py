@@ -26,11 +26,11 @@ class Job:
     extras: Sequence[Path] = ()  # such as the labels of augmented audio
     donors: Sequence[Path] = ()  # the inputs that are mixed into the recording
 
-    def run(self, record: bool = True) -> None:
-        """Do the work unless the outputs are current."""
+    def run(self, record: bool = True) -> bool:
+        """Do the work unless the outputs are current, and say whether it was needed."""
         if STREAM in self.outputs:
             self.work()
-            return
+            return True
         files = [path for path in self.inputs if path != STREAM]
         recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
         if files:
@@ -40,13 +40,18 @@ class Job:
                 recipe["donors"] = sorted(donors)
         recipe = json.loads(json.dumps(recipe, default=vars))
         if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
-            return
-        found = self.work() or {}
-        if not record:
-            return
-        provenance = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
-        for output in self.outputs:
-            sidecar.write(output, provenance)
+            return False
+        try:
+            found = self.work() or {}
+        except OSError as error:
+            if error.errno and not error.filename:  # a temporary file has no name to show
+                error.filename = str(self.outputs[0])
+            raise
+        if record:
+            provenance = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+            for output in self.outputs:
+                sidecar.write(output, provenance)
+        return True
 
     def _is_current(self, recipe: dict[str, Any]) -> bool:
         try:

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from seldcli.errors import InputError
+from seldcli.errors import InputError, SeldError
 from seldcli.io.atomic import writing
 from seldcli.model import Model, NetworkSpec
 from seldcli.presets import FeatureSpec
@@ -97,3 +97,13 @@ def read_model(path: Path) -> Model:
         return _from_record(record, tensors)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(path, "is a damaged model") from None
+
+
+def read_complete_model(path: Path) -> Model:
+    """One that can predict."""
+    model = read_model(path)
+    try:
+        model.require_directions()
+    except SeldError as error:
+        raise InputError(path, str(error)) from None
+    return model

@@ -35,10 +35,11 @@ def fingerprints(paths: Iterable[Path]) -> list[list[Any]]:
 def read(output: Path) -> dict[str, Any]:
     """The output's provenance; empty if it has none."""
     path = path_of(output)
+    absent = OSError if _cached(output) else FileNotFoundError
     try:
         record = json.loads(path.read_bytes())
         version, _ = record["version"], record["seld"]
-    except (FileNotFoundError, ValueError, KeyError, TypeError):  # other programs name their notes so too
+    except (absent, ValueError, KeyError, TypeError):  # other programs name their notes so too
         return {}
     if version != VERSION:
         raise InputError(path, f"has format version {version}; upgrade seld to read it")

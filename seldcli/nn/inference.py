@@ -18,12 +18,12 @@ def place(network: Network, device: torch.device) -> Network:
 
 def load_network(model: Model, stage: Stage, device: torch.device) -> Network:
     spec = model.networks[stage]
-    network = design(spec.name).build(spec)
     try:
+        network = design(spec.name).build(spec)
         network.load_state_dict(
             {name: torch.from_numpy(array) for name, array in model.weights(stage).items()}
         )
-    except RuntimeError:
+    except (RuntimeError, KeyError, TypeError):
         raise SeldError(f"the model's weights do not fit the network {spec.name}") from None
     return place(network, device).eval()
 

@@ -108,9 +108,9 @@ def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
 
 def mixed_copies(recordings: Sequence[Labelled], folder: Path, count: int, seed: int = 0) -> list[Labelled]:
     """Write `count` mixed copies of each recording into `folder`, with donors from `recordings` only."""
-    options = recordings[0].source.options
+    options, dialect = recordings[0].source.options, recordings[0].dialect
     files = [SceneFiles(each.source.path, each.label_path, each.source.twin) for each in recordings]
-    scenes = [Scene.read(each, options) for each in files]
+    scenes = [Scene.read(each, options, dialect) for each in files]
     augmenter = Augmenter(folder, (), None, count, seed, options)
     copies = []
     for number, scene in enumerate(scenes):

@@ -11,6 +11,7 @@ from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.sources import Source, Sources
 from seldcli.io.corpus import Companions, Input
+from seldcli.io.dialects import DialectInDoubt
 from seldcli.io.labels import label_suffixes, read_events
 from seldcli.io.workers import attempt
 from seldcli.model import unnamed
@@ -24,6 +25,7 @@ class Labelled:
     source: Source
     label_path: Path
     events: Events  # at 100 ms
+    dialect: str | None = None  # of the label file, if the user named it
 
     @property
     def files(self) -> list[Path]:
@@ -69,7 +71,10 @@ def find_labelled(
             raise SeldError("fitting needs files, not standard input")
         recording.path.stat()
         path = label_files.match(recording, alone)
-        return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE))
+        try:
+            return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE), dialect)
+        except DialectInDoubt as doubt:
+            raise doubt.with_option("--dialect") from None
 
     return all_or_none(map(partial(attempt, pair), inputs))
 
@@ -78,15 +83,16 @@ def choose_classes(
     recordings: Sequence[Labelled], given: Sequence[str] | None, inherited: Sequence[str] = ()
 ) -> tuple[str, ...]:
     """The class list given, else an earlier model's if it covers the labels, else the labels' own."""
-    if given:
-        return tuple(given)
     events = [each.events for each in recordings if len(each.events)]
     if not events:
         raise SeldError("the labels hold no events")
-    names = {each.names[label] for each in events if each.names for label in set(each.label.tolist())}
     indices = max((each.label.max() + 1 for each in events if not each.names), default=0)
-    if indices <= len(inherited) and min(positions(names, inherited), default=0) >= 0:
+    if given:  # scoring reads a dataset's names in the dataset's order
+        return tuple(given) if indices else order_classes(given, given)
+    used = {each.names[label] for each in events if each.names for label in set(each.label.tolist())}
+    if indices <= len(inherited) and min(positions(used, inherited), default=0) >= 0:
         return tuple(inherited)
+    names = {name for each in events for name in each.names or ()}  # a 2019 file brings all of that year's
     if names and indices:
         raise SeldError(
             "some labels name their classes and others number them; give the order with --classes"

@@ -35,11 +35,11 @@ class Scene:
     options: AudioOptions
 
     @classmethod
-    def read(cls, files: SceneFiles, options: AudioOptions) -> "Scene":
+    def read(cls, files: SceneFiles, options: AudioOptions, dialect: str | None = None) -> "Scene":
         with files.open(options) as recordings:
             seconds = min(each.seconds or 0 for each in recordings)
             arrays = tuple(each.array for each in recordings)
-        return cls(files, arrays, seconds, read_labels(files.labels), options)
+        return cls(files, arrays, seconds, read_labels(files.labels, dialect), options)
 
     @cached_property
     def events(self) -> Events:

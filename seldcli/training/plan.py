@@ -68,7 +68,7 @@ def _recipe(name: str, stage: Stage, options: TrainingOptions, inherited_head: s
     chosen = design(name)
     recipe = chosen.paper if options.recipe == "paper" else chosen.ours
     if recipe is None:
-        raise SeldError(f"{name} is our own network, so it has no recipe `paper`")
+        raise SeldError(f"{name} is our own network, so it has no recipe `paper`; choose a --model")
     head = options.head or inherited_head or recipe.head
     if options.head and head not in chosen.heads:
         raise SeldError(f"{name} takes only the heads {', '.join(chosen.heads)}")

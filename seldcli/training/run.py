@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from seldcli import __version__
+from seldcli.errors import SeldError
 from seldcli.io import sidecar
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.model import Model, NetworkSpec, Stage
@@ -54,12 +55,9 @@ class Training:
     def run(self) -> Model:
         """Train, and write the model to `out`."""
         parent = read_model(self.parent) if self.parent else None
-        given = parent.classes if parent and self.stage == "doa" else self.options.classes
-        classes = choose_classes(
-            [*self.recordings, *(self.validation or ())], given, parent.classes if parent else ()
-        )
-        training, validation = self._split(classes)
         inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
+        classes = self._classes(parent)
+        training, validation = self._split(classes)
         spec, recipe = plan(training, len(classes), self.stage, self.options, inherited)
         deadline = self.started + 60 * (self.options.minutes or math.inf)
         checkpoint = Checkpoint(
@@ -78,6 +76,14 @@ class Training:
             write_model(self.out, model)
             checkpoint.path.unlink(missing_ok=True)
         return model
+
+    def _classes(self, parent: Model | None) -> tuple[str, ...]:
+        recordings, given = [*self.recordings, *(self.validation or ())], self.options.classes
+        if not (parent and self.stage == "doa"):
+            return choose_classes(recordings, given, parent.classes if parent else ())
+        if given and parent.classes not in (given, choose_classes(recordings, given)):
+            raise SeldError(f"--classes differs from those of {self.parent}: {', '.join(parent.classes)}")
+        return parent.classes
 
     def _split(self, classes: Sequence[str]) -> tuple[list[Labelled], list[Labelled]]:
         recordings = [each.with_classes(classes) for each in self.recordings]

@@ -64,4 +64,8 @@ def hold_out(recordings: Sequence[Labelled]) -> list[Labelled]:
             left.subtract(classes[name])
     if not held:
         log.warning("too few recordings to hold any out, so there is no validation")
-    return [each for name in held for each in groups[name]]
+    # A mixed copy holds sounds that are trained on, so it validates only if there is no other.
+    unmixed = {
+        name: [each for each in groups[name] if not sidecar.donors_of(each.source.path)] for name in held
+    }
+    return [each for name in held for each in unmixed[name] or groups[name]]
