@@ -1,0 +1,3 @@
+def names_in(folder):
+    """Every entry, hidden ones too."""
+    return sorted(path.name for path in folder.iterdir())
