@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -94,6 +95,24 @@ class Batch:
                 self._report(result)
             else:
                 yield item, result
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[Callable[[float, str], None] | None]:
+        """On a terminal, a function that shows one long job's share done and its status."""
+        if self.quiet or not sys.stderr.isatty():
+            yield None
+            return
+        from tqdm import tqdm
+
+        layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}"
+        # With a delay it first shows at an update, so processes that make none show nothing.
+        with tqdm(desc=title, total=1, bar_format=layout, leave=False, delay=0.1) as bar:
+
+            def show(done: float, status: str) -> None:
+                bar.set_postfix_str(status, refresh=False)
+                bar.update(done - bar.n)
+
+            yield show
 
     def finish(self) -> None:
         if self.failures:

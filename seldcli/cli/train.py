@@ -126,9 +126,10 @@ def _train(
         from seldcli.training.run import Training
 
         recordings, validation = everything[: len(found)], everything[len(found) :] if val else None
-        Training(
-            recordings, out, stage, training, validation, parent, resume, device, batch.workers, started
-        ).run()
+        with batch.progress(stage) as watch:
+            Training(
+                recordings, out, stage, training, validation, parent, resume, device, batch.workers, started
+            ).run(watch)
 
     files = [path for each in everything for path in each.files] + ([parent] if parent else [])
     settings = {"stage": stage, "training": training, "reading": reading, "dialect": dialect}

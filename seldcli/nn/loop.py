@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from seldcli.errors import SeldError
 from seldcli.model import Stage
@@ -23,6 +22,8 @@ from seldcli.nn.ranks import Ranks
 from seldcli.nn.recipe import Recipe, rate_factor
 
 log = logging.getLogger(__name__)
+
+Watcher = Callable[[float, str], None]  # told, after each step, the share done and the latest scores
 
 CHECKPOINT_SECONDS = 20.0
 _PLATEAU_EPOCHS = 80
@@ -88,29 +89,25 @@ class Loop:
         self.interval = max(math.ceil(_TRAINED_PER_VALIDATED * validated), min(self.per_epoch, 500), 20)
         self.validation_seconds: float | None = None
 
-    def run(self) -> tuple[History, dict[str, np.ndarray]]:
+    def run(self, watch: Watcher | None = None) -> tuple[History, dict[str, np.ndarray]]:
         """Train, and return the history with the weights that validated best, else the last."""
-        history, saved = self.history, self._seconds()
-        quiet = self.ranks.rank or not log.isEnabledFor(logging.INFO)
-        layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(desc=self.stage, total=1.0, bar_format=layout, leave=False, disable=quiet or None) as bar:
-            durations: deque[float] = deque(maxlen=9)
-            while history.progress < 1:
-                before = self._seconds()
-                self._step()
-                durations.append(self._seconds() - before)
-                # The first step also warms the caches, so it says little about the others.
-                self._advance(
-                    before, sorted(durations)[(len(durations) - 1) // 2] if len(durations) > 1 else 0
-                )
-                bar.update(history.progress - bar.n)
-                due = history.step % self.interval == 0 and history.progress < 0.95
-                if due or history.progress >= 1:
-                    bar.set_postfix_str(self._report())
-                stale = self._seconds() - saved > CHECKPOINT_SECONDS
-                if self.checkpoint and not self.ranks.rank and (due or stale):
-                    history.seconds = saved = self._seconds()
-                    self.checkpoint.save(history, self.network, self.best, self.optimisers)
+        history, saved, status = self.history, self._seconds(), ""
+        durations: deque[float] = deque(maxlen=9)
+        while history.progress < 1:
+            before = self._seconds()
+            self._step()
+            durations.append(self._seconds() - before)
+            # The first step also warms the caches, so it says little about the others.
+            self._advance(before, sorted(durations)[(len(durations) - 1) // 2] if len(durations) > 1 else 0)
+            due = history.step % self.interval == 0 and history.progress < 0.95
+            if due or history.progress >= 1:
+                status = self._report()
+            if watch and not self.ranks.rank:
+                watch(history.progress, status)
+            stale = self._seconds() - saved > CHECKPOINT_SECONDS
+            if self.checkpoint and not self.ranks.rank and (due or stale):
+                history.seconds = saved = self._seconds()
+                self.checkpoint.save(history, self.network, self.best, self.optimisers)
         return history, self.best or weights_of(self.network)
 
     def _seconds(self) -> float:

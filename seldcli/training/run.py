@@ -22,7 +22,7 @@ from seldcli.model import Model, NetworkSpec, Stage
 from seldcli.nn.checkpoint import Checkpoint
 from seldcli.nn.data import Example, Segments
 from seldcli.nn.inference import load_network, place
-from seldcli.nn.loop import Budget, Loop, Validation
+from seldcli.nn.loop import Budget, Loop, Validation, Watcher
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
 from seldcli.nn.ranks import Ranks, joined
@@ -52,7 +52,7 @@ class Training:
     cores: int = 1
     started: float = field(default_factory=time.monotonic)  # what `options.minutes` counts from
 
-    def run(self) -> Model:
+    def run(self, watch: Watcher | None = None) -> Model:
         """Train, and write the model to `out`."""
         parent = read_model(self.parent) if self.parent else None
         inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
@@ -68,9 +68,8 @@ class Training:
                 copies = mixed_copies(training, scratch, self.options.mix, self.options.seed)
                 training += [each.with_classes(classes) for each in copies]
             examples = prepare([*training, *validation], spec.features, scratch, self.cores, deadline)
-            model = self._fit(
-                examples[: len(training)], examples[len(training) :], spec, recipe, parent, checkpoint, ranks
-            )
+            trained, held = examples[: len(training)], examples[len(training) :]
+            model = self._fit(trained, held, spec, recipe, parent, checkpoint, ranks, watch)
         model.classes = classes
         if not ranks.rank:
             write_model(self.out, model)
@@ -149,6 +148,7 @@ class Training:
         parent: Model | None,
         checkpoint: Checkpoint,
         ranks: Ranks,
+        watch: Watcher | None,
     ) -> Model:
         segments = Segments(training, spec, recipe, self.options.seed)
         network = place(self._start(spec, segments, parent), ranks.device)
@@ -167,7 +167,7 @@ class Training:
         )
         budget = self._budget(recipe, -(-segments.per_epoch // ranks.count))
         judge = Validation(scorer, frames[1]) if validation else None
-        history, weights = Loop(network, self.stage, segments, budget, judge, checkpoint, ranks).run()
+        history, weights = Loop(network, self.stage, segments, budget, judge, checkpoint, ranks).run(watch)
         record = {
             "stage": self.stage,
             "seld": __version__,
