@@ -66,7 +66,7 @@ def predict(
     INPUT is audio, the NPY files of `seld features`, or - for WAV on standard input. Each gives a CSV with
     rows frame,class,track,azimuth,elevation; with distance, or from stereo, a header names the columns.
     With `-o -` the rows go to standard output. For a stream they come a second at a time, once the network
-    has the context that it needs: 2 s more of audio, or less.
+    has the context that it needs: 2.5 s more of audio, or less.
     """
     if raw == STREAM:
         raise click.UsageError("--raw needs a folder")
