@@ -215,3 +215,24 @@ def test_two_tracks_may_take_any_two_of_three_sources(network):
 
     assert loss([2, 0]) == pytest.approx(loss([0, 1]))
     assert loss([1, 1]) > 50 * loss([0, 1])
+
+
+def wavering(apart, logit=2.0):
+    """A steady class, and another that is likelier for two frames, from this many degrees away."""
+    logits = torch.tensor([1.5, -4.0]).repeat(1, 30, 1, 1)
+    logits[0, 14:16, 0] = torch.tensor([-1.0, logit])
+    directions = torch.tensor(np.stack([towards(0, 0), towards(apart, 0)])).float()
+    return Raw(logits, directions.expand(1, 30, 1, 2, 3), None)
+
+
+@pytest.mark.parametrize(
+    ("apart", "logit", "active"), [(3, 2, [True, False]), (60, 2, [False, True]), (3, 6, [True, True])]
+)
+def test_classes_from_one_direction_compete_unless_certain(network, apart, logit, active):
+    activity = network.head.decode(wavering(apart, logit)).activity
+    assert (activity[0, 14, 0] > 0.5).tolist() == active
+
+
+def test_classes_do_not_compete_before_directions_are_trained():
+    raw = wavering(3)
+    assert design("bearing").build(SPEC).head.decode(raw).activity.equal(raw.activity.sigmoid())

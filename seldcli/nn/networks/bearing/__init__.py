@@ -43,7 +43,13 @@ DESIGNS = {
     "bearing": Design(
         Bearing,
         "dcase",
-        Recipe(frames=40, augment=frozenset({"spectral", "blend"}), learning_rate=6e-3, weight_decay=0.1),
+        Recipe(
+            frames=40,
+            augment=frozenset({"spectral", "blend"}),
+            threshold=0.4,
+            learning_rate=8e-3,
+            weight_decay=0.1,
+        ),
         presets={"mic": "encoded"},
         cues=("intensity", "encoded"),
         heads=("cartesian",),

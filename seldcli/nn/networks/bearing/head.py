@@ -8,16 +8,20 @@ from torch.nn import functional
 
 from seldcli.nn.data import Batch
 from seldcli.nn.heads import Head, Raw, chord
+from seldcli.nn.networks.bearing.rivalry import contest
 from seldcli.nn.recipe import Recipe
 
 
 class Counting(Head):
     """Track k is active where a class has more than k sources."""
 
+    locates: Tensor  # whether directions have been trained, which the first of two stages does not do
+
     def __init__(self, size: int, tracks: int, classes: int) -> None:
         super().__init__()
         self.tracks, self.activity = tracks, nn.Linear(size, tracks * classes)
         nn.init.constant_(self.activity.bias, -3)
+        self.register_buffer("locates", torch.zeros(1))
 
     def forward(self, context: Tensor) -> Tensor:
         return self.activity(context).unflatten(-1, (self.tracks, -1))
@@ -40,6 +44,7 @@ class Counting(Head):
         return cheapest.sum() / active.sum().clamp(min=1)
 
     def joint_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
+        self.locates.fill_(1)
         placement = self._placement_loss(raw, batch)
         return recipe.sed_weight * self.sed_loss(raw, batch) + recipe.doa_weight * placement
 
@@ -49,4 +54,5 @@ class Counting(Head):
 
     def decode(self, raw: Raw) -> Raw:
         distance = None if raw.distance is None else raw.distance.exp()
-        return Raw(raw.activity.sigmoid().cummin(2).values, raw.direction, distance)
+        logits = contest(raw.activity, raw.direction) if self.locates else raw.activity
+        return Raw(logits.sigmoid().cummin(2).values, raw.direction, distance)

@@ -8,7 +8,7 @@ from seldcli.model import NetworkSpec
 from seldcli.nn.networks.bearing.maps import MAPS
 
 _CHANNELS = (32, 48, 64, 96)
-_DILATIONS = (1, 2, 4, 6)
+_DILATIONS = (1, 2, 4, 8, 1)
 
 
 def _activated(convolution: nn.Conv2d) -> nn.Sequential:
