@@ -81,16 +81,22 @@ class Loop:
             checkpoint.restore(network, self.optimisers) if checkpoint else (History(), {})
         )
         self.earlier_seconds = self.history.seconds
-        self.objective = ranks.share(_Objective(network, stage, self.recipe))
         self.per_epoch = -(-segments.per_epoch // ranks.count)
         # In steps of training: what a validation is thought to cost, and how often there is one.
-        validated = (validation.frames if validation else 0) / (segments.batch_size * segments.frames)
-        self.validation_steps = validated / 2
+        validated = (validation.frames if validation else 0) / (
+            segments.batch_size * ranks.count * segments.frames
+        )
+        self.validation_steps = validated * ranks.count / 2
         self.interval = max(math.ceil(_TRAINED_PER_VALIDATED * validated), min(self.per_epoch, 500), 20)
         self.validation_seconds: float | None = None
 
     def run(self, watch: Watcher | None = None) -> tuple[History, dict[str, np.ndarray]]:
         """Train, and return the history with the weights that validated best, else the last."""
+        with self.ranks.training(_Objective(self.network, self.stage, self.recipe)) as self.objective:
+            self._train(watch)
+        return self.history, self.best or weights_of(self.network)
+
+    def _train(self, watch: Watcher | None) -> None:
         history, saved, status = self.history, self._seconds(), ""
         durations: deque[float] = deque(maxlen=9)
         while history.progress < 1:
@@ -108,7 +114,6 @@ class Loop:
             if self.checkpoint and not self.ranks.rank and (due or stale):
                 history.seconds = saved = self._seconds()
                 self.checkpoint.save(history, self.network, self.best, self.optimisers)
-        return history, self.best or weights_of(self.network)
 
     def _seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self.budget.started
@@ -124,8 +129,7 @@ class Loop:
         factor = rate_factor(recipe, history.progress, step, step / self.per_epoch, history.plateaus)
         for group, rate in self.groups:
             group["lr"] = rate * factor
-        loss = self.objective(batch.to(self.ranks.device))
-        loss.backward()
+        loss = self.ranks.backward(self.objective(batch.to(self.ranks.device)))
         if recipe.clip:
             nn.utils.clip_grad_norm_(self.network.parameters(), recipe.clip, foreach=True)
         for optimiser in self.optimisers:
@@ -134,7 +138,7 @@ class Loop:
         with torch.no_grad():
             self.network.constrain(history.step)
         history.step += 1
-        history.losses = (history.losses[0] + loss.item(), history.losses[1] + 1)
+        history.losses = (history.losses[0] + loss, history.losses[1] + 1)
         if not math.isfinite(history.losses[0]):
             self._diverged()
 
@@ -160,7 +164,9 @@ class Loop:
             self._diverged()
         point = {"step": history.step, "loss": history.losses[0] / history.losses[1]}
         history.losses, text = (0.0, 0), f"loss {point['loss']:.4f}"
-        if self.validation:
+        if self.validation and self.ranks.rank:
+            self._judge(self.ranks.agree(math.nan))
+        elif self.validation:
             before = self._seconds()
             point |= self.validation.score(self.network.eval())
             self.network.train()

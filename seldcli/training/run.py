@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from seldcli.nn.inference import load_network, place
 from seldcli.nn.loop import Budget, Loop, Validation, Watcher
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
-from seldcli.nn.ranks import Ranks, joined
+from seldcli.nn.ranks import Ranks, choose_ranks
 from seldcli.nn.recipe import Recipe
 from seldcli.recordings.augment import mixed_copies
 from seldcli.recordings.labelled import Labelled, choose_classes
@@ -63,7 +63,8 @@ class Training:
         checkpoint = Checkpoint(
             self.out.with_name(f"{self.out.name}.checkpoint"), self._identity(), self.resume
         )
-        with joined(self.device, self.cores) as ranks, self._scratch(ranks) as scratch:
+        ranks = choose_ranks(self.device, self.cores, recipe.batch)
+        with self._scratch(ranks) as scratch:
             if self.options.mix:
                 copies = mixed_copies(training, scratch, self.options.mix, self.options.seed)
                 training += [each.with_classes(classes) for each in copies]
@@ -150,7 +151,7 @@ class Training:
         ranks: Ranks,
         watch: Watcher | None,
     ) -> Model:
-        segments = Segments(training, spec, recipe, self.options.seed)
+        segments = Segments(training, spec, replace(recipe, batch=ranks.batch), self.options.seed)
         network = place(self._start(spec, segments, parent), ranks.device)
         first = parent if self.stage == "doa" else None
         threshold = first.thresholds[0] if first else recipe.threshold
