@@ -18,6 +18,7 @@ from seldcli.events import Events
 from seldcli.features.patterns import feature_patterns
 from seldcli.features.sources import Source
 from seldcli.features.windows import SPAN, Window, windows
+from seldcli.geometry import nearest_2019_cell, to_angles, to_vectors
 from seldcli.io import arrays
 from seldcli.io.atomic import writing
 from seldcli.io.labeltext import format_events
@@ -132,6 +133,8 @@ def save_predictions(
     packed, parts = [], []
 
     def text(events: Events, header: bool = True) -> bytes:
+        if dialect == "2019":
+            events = replace(events, direction=to_vectors(*nearest_2019_cell(*to_angles(events.direction))))
         try:
             return format_events(events, dialect, header).encode()
         except SeldError as error:

@@ -48,6 +48,7 @@ def train(seld, scenes):
 
     def run(out, *arguments, command="train", on=None, labels=None, status=0):
         defaults = {"--model": "seldnet", "--width": 0.125, "--steps": 2, "--val": "none", "--batch-size": 2}
+        defaults["-j"] = 1
         given = dict(zip(arguments, [*arguments[1:], ""], strict=False))
         if "--from" in given:
             del defaults["--model"], defaults["--width"]
@@ -57,7 +58,7 @@ def train(seld, scenes):
         # An option given as None goes back to the command's own default.
         words = [word for word in arguments if word is not None and given.get(word, "") is not None]
         files = on or scenes / "foa", "--labels", labels or scenes / "metadata", "-o", out
-        return seld(command, *files, *words, *sum(unset, ()), "-j", 1, status=status)
+        return seld(command, *files, *words, *sum(unset, ()), status=status)
 
     return run
 

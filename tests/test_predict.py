@@ -141,6 +141,8 @@ def test_every_dialect_holds_the_same_events(seld, predict, trained, scenes, tak
     wanted = plain.folded() if dialect == "2025" else plain
     assert np.median(angle_between(events.direction, wanted.direction)) < 10
     assert events.distance is None or np.median(np.abs(events.distance - plain.distance)) < 0.3
+    if dialect == "2019":  # whose scorer would round down
+        assert not (np.loadtxt(written, delimiter=",")[:, 2:] % 10).any()
 
 
 @pytest.mark.parametrize("dialect", ["2019-ref", "polar-cm", "polar", "2025"])

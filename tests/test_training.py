@@ -217,9 +217,9 @@ def test_minutes_end_the_run_with_its_schedule_complete(train, monkeypatch, tmp_
     assert rates[-1] < 0.2 * max(rates)
 
 
-@pytest.mark.parametrize("recipe", ["ours", "paper"])
-def test_resuming_gives_the_unbroken_runs_model(seld, train, scenes, monkeypatch, tmp_path, recipe):
-    settings = "--steps", 24, "--val", scenes / "foa/scene_0000.wav", "--recipe", recipe
+@pytest.mark.parametrize("how", [("--recipe", "paper"), ("-j", 2, "--batch-size", 8)])
+def test_resuming_gives_the_unbroken_runs_model(seld, train, scenes, monkeypatch, tmp_path, how):
+    settings = "--steps", 24, "--val", scenes / "foa/scene_0000.wav", *how
     train(tmp_path / "unbroken", *settings)
     calls, step = count(1), loop.Loop._step
 

@@ -90,7 +90,7 @@ def _cells(events: Events, layout: Dialect) -> list[np.ndarray]:
         azimuth, values["elevation"] = map(rounded, to_angles(direction))
         values["azimuth"] = np.where(azimuth == 180, -180, azimuth)  # 2019 knows only the latter
     distance = zeros if events.distance is None else events.distance
-    values["distance_m"], values["distance_cm"] = rounded(distance, 2), rounded(distance * 100.0, -1)
+    values["distance_m"], values["distance_cm"] = rounded(distance, 2), (distance * 100.0).round()
     return [values[column] for column in layout.columns]
 
 
