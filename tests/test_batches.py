@@ -250,3 +250,31 @@ def test_info_knows_every_kind_of_file_that_is_written(seld, untrained, scenes, 
         assert {key: record[key] for key in wanted} == wanted
     text = seld("info", *expected, tmp_path / "gone", "-j", 1, status=1).stdout
     assert "  member 2:\n" in text and "name: seldnet" in text and "steps: 2" in text
+
+
+def test_two_recordings_do_not_share_labels_by_their_stem(seld, scenes, tmp_path):
+    for name in ("foa/a/x.wav", "foa/b/x.wav", "labels/a/x.csv"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        shutil.copy(
+            scenes / ("foa/scene_0000.wav" if "foa" in name else "metadata/scene_0000.csv"), tmp_path / name
+        )
+    arguments = tmp_path / "foa", "--labels", tmp_path / "labels", "--pattern", "r0", "-o", tmp_path / "out"
+    result = seld("augment", *arguments, "-j", 1, status=1)
+    assert result.stdout == f"{tmp_path / 'out/foa/a/x__r0.wav'}\n"
+    assert "b/x.wav" in result.stderr and "a/x.wav" in result.stderr
+
+
+def test_a_users_own_labels_are_never_lost(seld, scenes, tmp_path):
+    take, own = Path(shutil.copy(scenes / "foa/scene_0000.wav", tmp_path / "x.wav")), "0,1,0,30,0\n"
+    (tmp_path / "x.csv").write_text(own)
+    assert "may be your labels" in seld("locate", take, "-o", tmp_path, status=1).stderr
+    assert (tmp_path / "x.csv").read_text() == own
+
+    assert not seld("locate", take, "-o", tmp_path / "drafts").stderr
+    (tmp_path / "drafts/x.csv").write_text(own)
+    warning = seld("locate", take, "-o", tmp_path / "drafts").stderr
+    assert (
+        Path(warning.split(" kept as ")[1].strip()).read_text()
+        == own
+        != (tmp_path / "drafts/x.csv").read_text()
+    )

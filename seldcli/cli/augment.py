@@ -80,13 +80,13 @@ def augment(
     if out == STREAM:
         raise click.UsageError("-o must be a folder")
     inputs = batch.find(audio, AUDIO_SUFFIXES, out)
-    alone = len(inputs) == 1
-    label_files, sources = Companions(labels, label_suffixes(labels), "labels"), Sources(mic, reading, alone)
+    label_files = Companions(labels, label_suffixes(labels), "labels", inputs)
+    sources = Sources(mic, reading, inputs)
     augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed, reading)
 
     @cache
     def read(each: Input) -> Scene:
-        return Scene.read(SceneFiles(each.path, label_files.match(each, alone), sources(each).twin), reading)
+        return Scene.read(SceneFiles(each.path, label_files.match(each), sources(each).twin), reading)
 
     scenes = []
     for each in inputs if mix else []:

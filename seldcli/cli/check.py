@@ -50,14 +50,15 @@ def check(
     from seldcli.recordings.survey import Survey, labels_without_audio
 
     inputs = batch.find(audio, AUDIO_SUFFIXES)
-    needs, alone = Needs.of(model, classes), len(inputs) == 1
-    label_files = Companions(labels, label_suffixes(labels), "labels") if labels else None
+    needs = Needs.of(model, classes)
+    alone = inputs if len(inputs) == 1 else []  # a dataset's foa and mic folders rightly share labels
+    label_files = Companions(labels, label_suffixes(labels), "labels", alone) if labels else None
     sources = Sources(mic, reading, alone)
     unmatched, tasks, used = Report(), [], set()
     for each in inputs:
         source, own_labels = Source(each.path, None, reading), None
         with unmatched.catching(each.path):
-            own_labels = label_files.match(each, alone) if label_files else None
+            own_labels = label_files.match(each) if label_files else None
             used |= {own_labels} if own_labels else set()
         with unmatched.catching(each.path):
             source = sources(each)

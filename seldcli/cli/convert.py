@@ -8,7 +8,7 @@ import click
 
 from seldcli.cli import options
 from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import AUDIO_SUFFIXES, DIALECTS, FORMATS, LABEL_SUFFIXES, STREAM, AudioOptions, label_suffix
+from seldcli.spec import AUDIO_SUFFIXES, DIALECTS, FORMATS, STREAM, AudioOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -85,7 +85,7 @@ def convert(
     else:
         inputs = batch.find(files, AUDIO_SUFFIXES, out)
     if labels:
-        companions = Companions(labels, LABEL_SUFFIXES, "labels")
+        companions = Companions(labels, label_suffixes(labels), "labels", inputs)
         every = [each.path for same in companions.by_stem.values() for each in same]
         classes = classes or shared_classes(every, "2025", dialect)
     settings = {"to": to, "from": dialect, "classes": classes, "reading": reading}
@@ -101,7 +101,7 @@ def convert(
         sound = partial(convert_audio, each.path, target, to, reading)
         if not labels:
             return Job(sound, [each.path], [target], settings)
-        source = companions.match(each, only_input=len(inputs) == 1)
+        source = companions.match(each)
         folded = output_path(out / "metadata", each.relative, ".csv")
         both = partial(
             _with_labels,

@@ -45,7 +45,7 @@ def features(
     from seldcli.io.jobs import Job
 
     inputs = batch.find(audio, AUDIO_SUFFIXES, out)
-    sources = Sources(mic, reading, only_input=len(inputs) == 1)
+    sources = Sources(mic, reading, inputs)
 
     def plan(recording: "Input") -> Job:
         source, target = sources(recording), output_path(out, recording.relative, ".npy")

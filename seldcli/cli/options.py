@@ -117,7 +117,7 @@ label_dialect = click.option(
     "--dialect",
     type=click.Choice(DIALECTS),
     metavar="NAME",
-    help="Layout of the label files, where it is not evident.",
+    help="Layout of the labels, where their header and values leave a doubt. See seld convert.",
 )
 device = click.option(
     "--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps. Default: a GPU if there is one."

@@ -9,7 +9,7 @@ import click
 from seldcli.cli import options
 from seldcli.cli.batch import Batch
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import DIALECTS, STREAM
+from seldcli.spec import STREAM
 
 
 @click.command(
@@ -24,12 +24,7 @@ from seldcli.spec import DIALECTS, STREAM
 @options.classes
 @click.option("--start", type=float, default=0.0, metavar="S", help="Second at which the picture starts.")
 @click.option("--end", type=float, default=math.inf, metavar="S", help="Second at which it ends.")
-@click.option(
-    "--dialect",
-    type=click.Choice(DIALECTS),
-    metavar="NAME",
-    help="Layout of the labels, where their header and values leave a doubt. See seld convert.",
-)
+@options.label_dialect
 @options.audio_options
 def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Draw recordings, labels and learning curves.

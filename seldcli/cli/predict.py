@@ -76,7 +76,7 @@ def predict(
     from seldcli.io.modelfile import read_complete_model
 
     found = batch.find(inputs, INPUT_SUFFIXES, raw)
-    sources = Sources(mic, reading, only_input=len(found) == 1)
+    sources = Sources(mic, reading, found)
     read_complete_model(model)  # so that a bad one is refused before torch loads
 
     from seldcli.nn.device import use_cores

@@ -94,11 +94,9 @@ def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[s
 class Sources:
     """Makes each input a Source, with its twin from the `--mic` paths."""
 
-    def __init__(self, mic: Sequence[Path], options: AudioOptions, only_input: bool = False) -> None:
-        self.twins = Companions(mic, AUDIO_SUFFIXES, "microphone-array twin") if mic else None
-        self.options, self.only_input = options, only_input
+    def __init__(self, mic: Sequence[Path], options: AudioOptions, recordings: Sequence[Input]) -> None:
+        self.twins = Companions(mic, AUDIO_SUFFIXES, "microphone-array twin", recordings) if mic else None
+        self.options = options
 
     def __call__(self, recording: Input) -> Source:
-        return Source(
-            recording.path, self.twins.match(recording, self.only_input) if self.twins else None, self.options
-        )
+        return Source(recording.path, self.twins.match(recording) if self.twins else None, self.options)

@@ -61,42 +61,66 @@ def _in_common(first: Sequence[str], second: Sequence[str]) -> int:
     return next((n for n, (a, b) in enumerate(zip_longest(first, second)) if a != b), len(first))
 
 
-class Companions:
-    """The files, such as labels, among which each recording has one of its own."""
+def _by_stem(files: Iterable[Input]) -> dict[str, list[Input]]:
+    found = defaultdict(list)
+    for each in files:
+        found[each.relative.stem.casefold()].append(each)
+    return found
 
-    def __init__(self, roots: Sequence[Path], suffixes: Sequence[str], kind: str) -> None:
+
+class Companions:
+    """The files, such as labels, among which each recording has one of its own.
+
+    Given a run's `recordings`, two of them cannot share a file by their stem alone; and if there is just
+    one, a file that is named directly serves it whatever its name.
+    """
+
+    def __init__(
+        self, roots: Sequence[Path], suffixes: Sequence[str], kind: str, recordings: Sequence[Input] = ()
+    ) -> None:
         self.roots, self.kind = roots, kind
-        self.by_stem: dict[str, list[Input]] = defaultdict(list)
         for root in roots:
             root.stat()
-            for each in find_inputs([root], suffixes):
-                self.by_stem[each.relative.stem.casefold()].append(each)
+        files = [each for root in roots for each in find_inputs([root], suffixes)]
+        self.by_stem, self._recordings = _by_stem(files), _by_stem(recordings)
+        self._only = roots[0] if len(recordings) == len(roots) == 1 and roots[0].is_file() else None
+        self._by_place = defaultdict(list)
+        for each in files:
+            self._by_place[each.relative.parent, each.relative.stem].append(each)
 
-    def match(self, recording: Input, only_input: bool = False) -> Path:
-        """The file with the recording's relative path, else its stem.
+    def match(self, recording: Input) -> Path:
+        """The file with the recording's relative path, else its stem."""
+        if self._only:
+            return self._only
+        first, *others = self._closest(recording)
+        for other in others:
+            if not first.path.samefile(other.path):
+                raise InputError(recording.path, f"its {self.kind} could be {first.path} or {other.path}")
+        if first.relative.parent != recording.relative.parent:
+            for rival in self._recordings.get(recording.relative.stem.casefold(), ()):
+                elsewhere = rival.relative.parent != recording.relative.parent
+                if elsewhere and first in self._closest(rival) and not rival.path.samefile(recording.path):
+                    raise InputError(
+                        recording.path, f"{first.path} could be its {self.kind} or {rival.path}'s"
+                    )
+        return first.path
 
-        One named file serves a run's only input, whatever its name.
-        """
-        if only_input and len(self.roots) == 1 and self.roots[0].is_file():
-            return self.roots[0]
-        namesakes = self.by_stem.get(recording.relative.stem.casefold(), [])
+    def _closest(self, recording: Input) -> list[Input]:
+        folder, stem = recording.relative.parent, recording.relative.stem
+        namesakes = self._by_place.get((folder, stem)) or self.by_stem.get(stem.casefold())
         if not namesakes:
             raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
         if len(namesakes) == 1:
-            return namesakes[0].path
+            return namesakes
 
         def closeness(other: Input) -> tuple[bool, bool, int, int]:
             ours, theirs = (each.path.absolute().parent.parts for each in (recording, other))
             return (
-                other.relative.stem == recording.relative.stem,
-                other.relative.parent == recording.relative.parent,
+                other.relative.stem == stem,
+                other.relative.parent == folder,
                 _in_common(ours[::-1], theirs[::-1]),  # foa/val and metadata/val
                 _in_common(ours, theirs),  # real/foa and real/metadata
             )
 
         best = max(map(closeness, namesakes))
-        first, *others = (each.path for each in namesakes if closeness(each) == best)
-        for other in others:
-            if not first.samefile(other):
-                raise InputError(recording.path, f"its {self.kind} could be {first} or {other}")
-        return first
+        return [each for each in namesakes if closeness(each) == best]

@@ -1,6 +1,7 @@
 """A unit of batch work that knows when it is already done."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 from seldcli import __version__
 from seldcli.errors import InputError, SeldError
 from seldcli.io import sidecar
-from seldcli.spec import STREAM
+from seldcli.spec import LABEL_SUFFIXES, STREAM
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Job:
         recipe = json.loads(json.dumps(recipe, default=vars))
         if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
             return False
+        self._protect_labels()
         try:
             found = self.work() or {}
         except OSError as error:
@@ -52,6 +56,15 @@ class Job:
             for output in self.outputs:
                 sidecar.write(output, provenance)
         return True
+
+    def _protect_labels(self) -> None:
+        """A label file that no job left as it is may be someone's own work."""
+        for output in self.outputs:
+            if output.suffix in LABEL_SUFFIXES and output.is_file() and not sidecar.is_as_written(output):
+                if any(path != STREAM and output.parent.samefile(path.parent) for path in self.inputs[:1]):
+                    raise InputError(output, "may be your labels, and would be replaced; choose another -o")
+                if copy := sidecar.keep_copy(output):
+                    log.warning(f"{output}: is not as seld wrote it, so a copy is kept as {copy}")
 
     def _is_current(self, recipe: dict[str, Any]) -> bool:
         try:

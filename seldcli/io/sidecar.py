@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seldcli.errors import InputError
-from seldcli.io.atomic import write_text
+from seldcli.io.atomic import write_text, writing
 from seldcli.spec import INPUT_SUFFIXES
 
 VERSION = 1
@@ -50,6 +50,21 @@ def write(output: Path, record: dict[str, Any]) -> None:
     # A cached sidecar only saves work, so a read-only home is no reason to fail.
     with suppress(*([OSError] if _cached(output) else [])):
         write_text(path_of(output), json.dumps({"version": VERSION, **record}) + "\n")
+
+
+def is_as_written(output: Path) -> bool:
+    return fingerprints([output])[0] in read(output).get("outputs", [])
+
+
+def keep_copy(output: Path) -> Path | None:
+    """Copy a file to where its sidecar goes, under a name that holds its time. None if that is read-only."""
+    copy = path_of(output).with_name(f"{output.stem}.{output.stat().st_mtime_ns}{output.suffix}")
+    try:
+        with writing(copy) as file:
+            file.write(output.read_bytes())
+    except OSError:
+        return None
+    return copy
 
 
 def donors_of(path: Path) -> list[str]:

@@ -63,14 +63,16 @@ def find_labelled(
     dialect: str | None = None,
 ) -> list[Labelled]:
     """Each input with its twin from `mic` and its events from `labels`."""
-    alone = len(inputs) == 1
-    sources, label_files = Sources(mic, options, alone), Companions(labels, label_suffixes(labels), "labels")
+    sources, label_files = (
+        Sources(mic, options, inputs),
+        Companions(labels, label_suffixes(labels), "labels", inputs),
+    )
 
     def pair(recording: Input) -> Labelled:
         if recording.path == STREAM:
             raise SeldError("fitting needs files, not standard input")
         recording.path.stat()
-        path = label_files.match(recording, alone)
+        path = label_files.match(recording)
         try:
             return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE), dialect)
         except DialectInDoubt as doubt:
