@@ -7,7 +7,7 @@ from plane_waves import noise, record, towards
 
 from seldcli.features.extract import compute
 from seldcli.nn.data import Batch
-from seldcli.nn.perturb import perturb
+from seldcli.nn.perturb import perturb, strength_at
 from seldcli.presets import feature_spec
 
 FOA = feature_spec("dcase", "foa")
@@ -122,3 +122,14 @@ def test_spectral_changes_leave_the_lags_of_gcc_in_place():
     batch = batch_of([(0, LEFT, 0, FRAMES)] * 3, spec=spec)
     peaks = [each.features[:, 4:].mean(2).argmax(2) for each in (batch, changed(batch, "spectral", 0, spec))]
     assert torch.equal(*peaks)
+
+
+def test_changes_grow_as_a_run_lasts():
+    batch = batch_of([(0, LEFT, 0, 12), (1, BEHIND, 6, FRAMES)] * 8)
+
+    def changed_labels(step):
+        copy, kinds = Batch(*(each.clone() for each in batch)), frozenset({"spectral", "blend"})
+        result = perturb(copy, FOA, kinds, np.random.default_rng(0), strength_at(step))
+        return (result.active != batch.active).sum()
+
+    assert 0 == changed_labels(0) < changed_labels(300) < changed_labels(10**4) == changed_labels(10**6)

@@ -9,14 +9,23 @@ from torch import Tensor
 from seldcli.nn.data import Batch
 from seldcli.presets import FeatureSpec, Group
 
+# These ranges are for a strength of one, and grow with it.
 _STRETCH = 0.25  # the greatest natural logarithm of a change of speed
 _SHIFT_BANDS = 4
-_EQUALISER_DB, _EQUALISER_ORDERS = 6.0, 6
 _CONTRAST = 0.3  # the greatest share by which the level's swings grow or shrink
-_DROPPED_BANDS = 24
-_BLEND_CHANCE, _BLEND_DB = 0.5, 8.0
+_DROPPED_BANDS = 22
+_BLEND_CHANCE = 0.5
+
+_STEPS_TO_STRENGTH_ONE, _GREATEST_STRENGTH = 1200, 1.5
+_EQUALISER_DB, _EQUALISER_ORDERS = 6.0, 6
+_BLEND_DB = 8.0
 _MASK_FRAMES, _MASK_BANDS, _MASK_PERIOD = 24, 16, 100
 _NEPERS = math.log(10) / 10  # of power, in a decibel
+
+
+def strength_at(step: int) -> float:
+    """Short runs learn most from mild changes and long ones from strong, so strength grows as a run lasts."""
+    return min(math.sqrt(step / _STEPS_TO_STRENGTH_ONE), _GREATEST_STRENGTH)
 
 
 def _banded(group: Group) -> slice:
@@ -24,22 +33,18 @@ def _banded(group: Group) -> slice:
     return group.levels if group.cue == "gcc" else slice(group.levels.start, group.cues.stop)
 
 
-def _stretched(batch: Batch, rng: np.random.Generator) -> Batch:
+def _stretched(batch: Batch, strength: float, rng: np.random.Generator) -> Batch:
     """Each segment at its own speed. One that runs out starts again."""
-    speeds = torch.from_numpy(np.exp(rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))))
+    speeds = torch.from_numpy(np.exp(strength * rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))))
 
-    def resampled(series: Tensor) -> Tensor:
-        segments, steps = series.shape[:2]
-        picks = ((torch.arange(steps) + 0.5) * speeds).long() % steps + steps * torch.arange(segments)[
-            :, None
-        ]
-        return series.flatten(0, 1).index_select(0, picks.flatten()).view(series.shape)
+    def resampled(segments: Tensor, axis: int) -> Tensor:
+        result, steps = torch.empty_like(segments), segments.shape[axis + 1]
+        picks = ((torch.arange(steps) + 0.5) * speeds).long() % steps
+        for segment, pick, out in zip(segments, picks, result, strict=True):
+            torch.index_select(segment, axis, pick, out=out)
+        return result
 
-    features = torch.empty_like(batch.features)
-    frames = features.shape[2]
-    for segment, speed, out in zip(batch.features, speeds, features, strict=True):
-        torch.index_select(segment, 1, ((torch.arange(frames) + 0.5) * speed).long() % frames, out=out)
-    return Batch(features, *map(resampled, batch[1:]))
+    return Batch(resampled(batch.features, 1), *(resampled(labels, 0) for labels in batch[1:]))
 
 
 def _shift(maps: np.ndarray, bands: int) -> None:
@@ -51,17 +56,17 @@ def _shift(maps: np.ndarray, bands: int) -> None:
         maps[..., -bands:] = maps[..., -1:]
 
 
-def _recolour(features: np.ndarray, spec: FeatureSpec, rng: np.random.Generator) -> None:
+def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.random.Generator) -> None:
     """Shift the bands, equalise, change the contrast, and hold one span of bands at its mean."""
     orders = np.arange(_EQUALISER_ORDERS)[:, None]
     shapes = np.cos(orders * np.linspace(0, np.pi, spec.bins)) / np.maximum(orders, 1) ** 0.5
     for segment in features:
-        shift, contrast = rng.integers(-_SHIFT_BANDS, _SHIFT_BANDS + 1), rng.uniform(-_CONTRAST, _CONTRAST)
+        shift, contrast = (strength * rng.uniform(-1, 1, 2) * (_SHIFT_BANDS, _CONTRAST)).tolist()
         curve = (rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, len(orders)) @ shapes).astype(np.float32)
-        width = rng.integers(_DROPPED_BANDS + 1)
+        width = rng.integers(round(strength * _DROPPED_BANDS) + 1)
         dropped = slice(low := rng.integers(spec.bins - width + 1), low + width)
         for group in spec.groups:
-            _shift(segment[_banded(group)], int(shift))
+            _shift(segment[_banded(group)], round(shift))
             levels = segment[group.levels]
             # Every channel takes the same gain, so the differences between them stay true.
             levels += contrast * (levels[0] - levels[0].mean(0)) + curve
@@ -95,11 +100,11 @@ def _add_labels(labels: Tensor, other: Tensor, taken: Tensor) -> None:
         labels[:, count:] += other[:, : tracks - count] * where
 
 
-def _blend(batch: Batch, spec: FeatureSpec, rng: np.random.Generator) -> None:
-    """Add a later segment to some, where the tracks have room for both. No sum is added again."""
+def _blend(batch: Batch, spec: FeatureSpec, strength: float, rng: np.random.Generator) -> None:
+    """Add another segment to some, where the tracks have room for the sources of both."""
     counts, tracks = batch.active.sum(2), batch.active.shape[2]
     original = Batch(*(each.clone() for each in batch))
-    for row in np.flatnonzero(rng.random(len(counts)) < _BLEND_CHANCE):
+    for row in np.flatnonzero(rng.random(len(counts)) < strength * _BLEND_CHANCE):
         fits = ((counts + counts[row]).flatten(1).amax(1) <= tracks).numpy()
         fits[row] = False
         if fits.any():
@@ -121,13 +126,15 @@ def _mask(features: Tensor, spec: FeatureSpec, rng: np.random.Generator) -> None
                 period[maps, :, low : low + bands] = mean[maps, :, low : low + bands]
 
 
-def perturb(batch: Batch, spec: FeatureSpec, kinds: frozenset[str], rng: np.random.Generator) -> Batch:
+def perturb(
+    batch: Batch, spec: FeatureSpec, kinds: frozenset[str], rng: np.random.Generator, strength: float = 1.0
+) -> Batch:
     """Apply the `kinds` of `spec.AUGMENTATIONS` but `spatial`, which loading does. It may change `batch`."""
     if "spectral" in kinds:
-        batch = _stretched(batch, rng)
-        _recolour(batch.features.numpy(), spec, rng)
+        batch = _stretched(batch, strength, rng)
+        _recolour(batch.features.numpy(), spec, strength, rng)
     if "blend" in kinds:
-        _blend(batch, spec, rng)
+        _blend(batch, spec, strength, rng)
     if "mask" in kinds:
         _mask(batch.features, spec, rng)
     return batch
