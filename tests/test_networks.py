@@ -9,11 +9,12 @@ from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
 from seldcli.nn import device
 from seldcli.nn.inference import place
+from seldcli.nn.network import Scaler
 from seldcli.nn.networks import design
 from seldcli.nn.networks.resnet import resnet
 from seldcli.nn.networks.tdnnf import SemiOrthogonal
 from seldcli.nn.networks.xception import xception
-from seldcli.nn.recipe import rate_factor
+from seldcli.nn.recipe import Recipe, rate_factor
 from seldcli.presets import feature_spec
 from seldcli.spec import HEADS, NETWORKS
 
@@ -113,7 +114,7 @@ def test_tdnnf_networks_apply_the_constraint_to_all_six_layers():
 @pytest.mark.parametrize("name", NETWORKS)
 def test_bfloat16_roughly_agrees_with_float32(monkeypatch, name):
     network, features = tiny(name).eval(), torch.randn(1, 7, 10, 64)
-    network.calibrate(lambda: torch.randn(1, 7, 4000, 64))
+    network.calibrate(lambda: torch.randn(1, 7, 4000, 64), Recipe())
     raws = []
     for forced in (False, True):
         monkeypatch.setattr(device, "has_bfloat16", lambda _, forced=forced: forced)
@@ -137,3 +138,13 @@ def test_the_papers_schedules():
 def test_our_schedule_warms_up_and_ends_at_zero():
     rates = [rate_factor(design("seldnet").ours, progress, 0, 0, 0) for progress in (0, 0.2, 0.7, 1)]
     assert 0 < rates[0] < 0.1 and rates[1] == 1 and rates[1] > rates[2] > rates[3] == 0
+
+
+@pytest.mark.parametrize(("pooled", "peak_to_noise"), [(False, 1), (True, 10)])
+def test_the_scaler_ignores_the_lowest_lag_and_can_keep_the_peak(pooled, peak_to_noise):
+    torch.manual_seed(0)
+    features, scaler = torch.randn(1, 10, 4000, 64), Scaler(feature_spec("dcase", "mic"))
+    features[:, 4:, :, 32] *= 10
+    scaler.fit(lambda: features, pooled)
+    spread = scaler(features)[0, 4:].std(dim=(0, 1))
+    assert spread[0] == 0 and spread[32] / spread[10] == pytest.approx(peak_to_noise, rel=0.05)

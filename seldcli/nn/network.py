@@ -27,7 +27,7 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
 
-    def calibrate(self, sample: Callable[[], Tensor]) -> None:
+    def calibrate(self, sample: Callable[[], Tensor], recipe: Recipe) -> None:
         """Learn the input's statistics before training. Each call of `sample` gives a batch of features."""
 
     def constrain(self, step: int) -> None:
@@ -46,19 +46,22 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(spec.maps, 1, spec.bins))
         self.register_buffer("scale", torch.ones(spec.maps, 1, spec.bins))
 
-    def fit(self, sample: Callable[[], Tensor], frames: int = 40_000) -> None:
+    def fit(self, sample: Callable[[], Tensor], pooled_lags: bool, frames: int = 40_000) -> None:
         moments = []
         while frames > 0:
             features = sample().double()
             moments.append(torch.stack([features.mean((0, 2)), features.square().mean((0, 2))]))
             frames -= max(features.shape[0] * features.shape[2], 500)
         mean, square = torch.stack(moments).mean(0)[:, :, None]
-        deviation = (square - mean**2).clamp(min=0).sqrt()
-        self.mean.copy_(mean)
-        self.scale.copy_(torch.where(deviation > 1e-5, 1 / deviation, 0))
+        variance = (square - mean**2).clamp(min=0)
         for group in self.spec.groups:
             if group.cue == "gcc":
-                self.scale[group.cues, :, 0] = 0  # spatial augmentation cannot give the lowest lag
+                lags = variance[group.cues, :, 1:]
+                lags[:] = lags.mean(2, keepdim=True) if pooled_lags else lags
+                variance[group.cues, :, 0] = 0  # spatial augmentation cannot give the lowest lag
+        deviation = variance.sqrt()
+        self.mean.copy_(mean)
+        self.scale.copy_(torch.where(deviation > 1e-5, 1 / deviation, 0))
 
     def forward(self, features: Tensor) -> Tensor:
         return ((features - self.mean) * self.scale).contiguous(memory_format=torch.channels_last)
@@ -78,8 +81,8 @@ class Composed(Network):
         self.scaler, self.encoder, self.context = Scaler(spec.features), encoder, context
         self.head, self.stride = HEADS[spec.head](spec, branch), stride
 
-    def calibrate(self, sample: Callable[[], Tensor]) -> None:
-        self.scaler.fit(sample)
+    def calibrate(self, sample: Callable[[], Tensor], recipe: Recipe) -> None:
+        self.scaler.fit(sample, recipe.pooled_lags)
 
     def forward(self, features: Tensor) -> Raw:
         with fast_precision(features.device):

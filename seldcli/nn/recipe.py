@@ -15,6 +15,8 @@ class Recipe:
     hop: int | None = None  # between segments; None starts them anywhere
     batch: int = 8
     augment: frozenset[str] = frozenset({"spatial", "spectral"})  # of `spec.AUGMENTATIONS`
+    # One scale for all GCC lags. One for each would raise the many that hold noise to the peak's size.
+    pooled_lags: bool = True
 
     sed_weight: float = 1.0
     doa_weight: float = 0.2
@@ -34,6 +36,7 @@ class Recipe:
 
 PAPER = Recipe(
     augment=frozenset({"spatial"}),
+    pooled_lags=False,
     doa_weight=1.0,
     squared_doa=True,
     optimiser="adam",

@@ -85,6 +85,7 @@ def _recipe(name: str, stage: Stage, options: TrainingOptions, inherited_head: s
         learning_rate=options.learning_rate or recipe.learning_rate,
         patience=options.patience or recipe.patience,
         epochs=(stage == "doa" and recipe.doa_epochs) or recipe.epochs,
+        pooled_lags=recipe.pooled_lags and stage != "sed",  # the peak tells only the direction
         augment=recipe.augment.difference(removed).union(options.augment),
     )
 

@@ -114,13 +114,17 @@ class Training:
     def _start(self, spec: NetworkSpec, segments: Segments, parent: Model | None) -> Network:
         torch.manual_seed(self.options.seed + (self.stage == "doa"))
         network = design(spec.name).build(spec)
-        if not parent:
+        if not parent or self.stage == "doa":
             rng = np.random.default_rng([self.options.seed, 0, 2])
-            network.calibrate(lambda: segments.load(rng.integers(len(segments.starts), size=4), rng).features)
+            network.calibrate(
+                lambda: segments.load(rng.integers(len(segments.starts), size=4), rng).features,
+                segments.recipe,
+            )
+        if not parent:
             return network
         # The second stage takes the convolution blocks; fine-tuning takes all that a new class list leaves.
         shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
-        kept = ("encoder.", "scaler.") if self.stage == "doa" else ""
+        kept = "encoder." if self.stage == "doa" else ""
         weights = parent.weights(starting_stage(parent, self.stage)).items()
         taken = {
             name: array
