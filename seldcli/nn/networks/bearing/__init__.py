@@ -17,7 +17,7 @@ _CONTEXT_SIZE = 96
 
 
 class Bearing(Network):
-    margin = 25
+    margin = 20
     equivariant = True
 
     def __init__(self, spec: NetworkSpec) -> None:

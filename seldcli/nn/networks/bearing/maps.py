@@ -12,7 +12,7 @@ from seldcli.presets import FeatureSpec
 
 MAPS = ("level", "rise", "velocity", "focus", "steadiness", "agreement", "band")
 
-_FLOOR = 10 ** (-55 / 10)  # of the level nearby; it hides the features' own, which depends on the channel
+_FLOOR = 10 ** (-42 / 10)  # of the level nearby; it hides the features' own, which depends on the channel
 _PLANE_WAVE = 0.75  # the length of a plane wave's intensity, as the features divide it
 _PEAK_REACH, _PEAK_BLUR, _BACKGROUND_REACH = 6, 4, 10  # label frames each side
 _DIRECTION_REACH = 7  # feature frames each side
