@@ -54,7 +54,9 @@ def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer
         return [
             torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, amsgrad=amsgrad, fused=True)
         ]
-    hidden, others, vectors = [], [], []
+    hidden: list[Tensor] = []
+    others: list[Tensor] = []
+    vectors: list[Tensor] = []
     for name, parameter in network.named_parameters():
         is_hidden = name.startswith(("encoder.", "context.")) and parameter.shape[1:2] != (1,)
         (vectors if parameter.ndim < 2 else hidden if is_hidden else others).append(parameter)
