@@ -17,7 +17,7 @@ from seldcli.nn.checkpoint import Checkpoint, History, weights_of
 from seldcli.nn.data import Batch, Segments
 from seldcli.nn.network import Network
 from seldcli.nn.optimisers import optimisers
-from seldcli.nn.perturb import perturb
+from seldcli.nn.perturb import perturb, strength_at
 from seldcli.nn.ranks import Ranks
 from seldcli.nn.recipe import Recipe, rate_factor
 
@@ -123,7 +123,8 @@ class Loop:
         number = history.step * self.ranks.count + self.ranks.rank
         rng = np.random.default_rng([self.segments.seed, number, 1])
         torch.manual_seed(int(rng.integers(2**31)))
-        batch = perturb(self.segments.batch(number, rng), self.network.spec.features, recipe.augment, rng)
+        batch, strength = self.segments.batch(number, rng), strength_at(history.step) if recipe.ramp else 1.0
+        batch = perturb(batch, self.network.spec.features, recipe.augment, rng, strength)
 
         step = history.step if self.budget.steps else history.progress * self.budget.usual_steps
         factor = rate_factor(recipe, history.progress, step, step / self.per_epoch, history.plateaus)

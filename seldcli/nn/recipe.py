@@ -15,6 +15,7 @@ class Recipe:
     hop: int | None = None  # between segments; None starts them anywhere
     batch: int = 8
     augment: frozenset[str] = frozenset({"spatial", "spectral"})  # of `spec.AUGMENTATIONS`
+    ramp: bool = False  # whether its strength grows as the run lasts
     # One scale for all GCC lags. One for each would raise the many that hold noise to the peak's size.
     pooled_lags: bool = True
 

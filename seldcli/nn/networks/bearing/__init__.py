@@ -46,6 +46,7 @@ DESIGNS = {
         Recipe(
             frames=40,
             augment=frozenset({"spectral", "blend"}),
+            ramp=True,
             threshold=0.4,
             learning_rate=8e-3,
             weight_decay=0.1,
