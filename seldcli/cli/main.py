@@ -1,5 +1,6 @@
 """The `seld` command."""
 
+import gc
 import logging
 import os
 import signal
@@ -81,4 +82,9 @@ def main() -> None:
     # Work is spread over files, so NumPy's own threads would only compete, and they slow its import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files go
-    seld(prog_name="seld")
+    # Importing torch makes so many lasting objects that collecting garbage slows both start and exit.
+    gc.set_threshold(200_000)
+    try:
+        seld(prog_name="seld")
+    finally:
+        gc.freeze()

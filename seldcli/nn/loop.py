@@ -28,7 +28,7 @@ Watcher = Callable[[float, str], None]  # told, after each step, the share done 
 CHECKPOINT_SECONDS = 20.0
 _PLATEAU_EPOCHS = 80
 _TRAINED_PER_VALIDATED = 10  # frames between validations, which then take a few percent of the time
-_EXIT_SECONDS = 1.0  # to save the model and end the process
+_EXIT_SECONDS = 1.5  # to save the model and end the process
 
 
 @dataclass(frozen=True)
