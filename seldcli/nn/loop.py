@@ -126,7 +126,8 @@ class Loop:
         batch, strength = self.segments.batch(number, rng), strength_at(history.step) if recipe.ramp else 1.0
         batch = perturb(batch, self.network.spec.features, recipe.augment, rng, strength)
 
-        step = history.step if self.budget.steps else history.progress * self.budget.usual_steps
+        on_its_own_steps = self.budget.steps or recipe.schedule == "cooling"
+        step = history.step if on_its_own_steps else history.progress * self.budget.usual_steps
         factor = rate_factor(recipe, history.progress, step, step / self.per_epoch, history.plateaus)
         for group, rate in self.groups:
             group["lr"] = rate * factor

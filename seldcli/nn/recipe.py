@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+_HOT_STEPS = 1000  # a rate that suits so short a run would keep a long one from settling
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -27,7 +29,7 @@ class Recipe:
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
     clip: float | None = 1.0  # the gradient's greatest norm
-    schedule: Literal["cycle", "constant", "mazzon", "cao", "plateau"] = "cycle"
+    schedule: Literal["cycle", "cooling", "constant", "mazzon", "cao", "plateau"] = "cycle"
 
     epochs: int = 30  # by default; at least `steps[0]` and at most `steps[1]` steps, if that is given
     doa_epochs: int | None = None  # of the second stage, if they differ
@@ -51,8 +53,10 @@ PAPER = Recipe(
 
 def rate_factor(recipe: Recipe, progress: float, step: float, epoch: float, plateaus: int) -> float:
     """The share of the learning rate at `progress` from 0 to 1, with `step` and `epoch` counted from 0."""
+    cycle = min(0.02 + progress / 0.05, 1.0, (1 - progress) / 0.7)
     return {
-        "cycle": min(0.02 + progress / 0.05, 1.0, (1 - progress) / 0.7),
+        "cycle": cycle,
+        "cooling": cycle * (_HOT_STEPS / max(step, _HOT_STEPS)) ** 0.5,
         "constant": 1.0,
         "mazzon": 0.9 ** max(0, int(epoch) + 1 - 30),
         "cao": 0.9 ** max(0, (step - 30_000) // 2000),

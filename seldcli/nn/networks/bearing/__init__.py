@@ -47,6 +47,7 @@ DESIGNS = {
             frames=40,
             augment=frozenset({"spectral", "blend"}),
             ramp=True,
+            schedule="cooling",
             threshold=0.4,
             learning_rate=8e-3,
             weight_decay=0.1,
