@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from seldcli.presets import FeatureSpec
 
-BLOCK_SAMPLES = 32 * 1024  # of one channel's frames in a block
+BLOCK_SAMPLES = 64 * 1024  # of one channel's frames in a block
 
 
 def frame_blocks(audio: Iterable[np.ndarray], spec: FeatureSpec) -> Iterator[np.ndarray]:
