@@ -75,7 +75,7 @@ def random_segment(rng, frames=16):
 
 @pytest.fixture(scope="module")
 def network():
-    threads, rng, steps = torch.get_num_threads(), np.random.default_rng(0), 200
+    threads, rng, steps = torch.get_num_threads(), np.random.default_rng(0), 450
     torch.set_num_threads(1)
     torch.manual_seed(0)
     corpus = [torch.stack(each) for each in zip(*(random_segment(rng) for _ in range(96)), strict=True)]
