@@ -44,8 +44,8 @@ def _array(path: Path) -> dict[str, Any]:
     }
 
 
-def _labels(path: Path) -> dict[str, Any]:
-    labels = read_labels(path)
+def _labels(path: Path, dialect: str | None) -> dict[str, Any]:
+    labels = read_labels(path, dialect)
     events = labels.events
     rows = sorted(Counter(events.label.tolist()).items())
     return {
@@ -62,7 +62,7 @@ def _labels(path: Path) -> dict[str, Any]:
     }
 
 
-def describe(path: Path) -> dict[str, Any]:
+def describe(path: Path, dialect: str | None = None) -> dict[str, Any]:
     """Any file that seld writes. A model may have any name."""
     suffix = path.suffix.lower()
     if path.name == "classes.txt":
@@ -70,7 +70,7 @@ def describe(path: Path) -> dict[str, Any]:
     elif suffix in _PICTURES:
         found = {"kind": "picture", "bytes": path.stat().st_size}
     elif suffix in LABEL_SUFFIXES:
-        found = _labels(path)
+        found = _labels(path, dialect)
     elif suffix in INPUT_SUFFIXES:
         found = _audio(path) if suffix in AUDIO_SUFFIXES else _array(path)
         provenance = sidecar.read(path)

@@ -18,7 +18,7 @@ from seldcli.features.stft import frame_blocks, spectra
 from seldcli.geometry import XYZ, unit
 from seldcli.io.atomic import writing
 from seldcli.io.audio import open_audio
-from seldcli.io.labels import format_events
+from seldcli.io.labeltext import format_events
 from seldcli.presets import FeatureSpec
 from seldcli.spec import AudioOptions
 

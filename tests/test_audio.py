@@ -29,7 +29,7 @@ SCENE = scene()
 @pytest.fixture(autouse=True)
 def warnings(monkeypatch):
     messages = []
-    monkeypatch.setattr(logging.getLogger("seldcli"), "warning", messages.append)
+    monkeypatch.setattr(logging.getLogger("seldcli.io.audio"), "warning", messages.append)
     return messages
 
 

@@ -11,7 +11,6 @@ from seldcli.features.sources import Source
 from seldcli.io import sidecar
 from seldcli.io.labels import read_events
 from seldcli.recordings.augment import mixed_copies
-from seldcli.recordings.files import SceneFiles
 from seldcli.recordings.labelled import Labelled
 
 
@@ -142,17 +141,21 @@ def test_a_bad_file_leaves_no_copies_and_does_not_stop_the_rest(augment, tmp_pat
     assert len([path for path in (tmp_path / "out").rglob("*") if path.is_file()]) == 3
 
 
+def twin_of(audio):
+    return audio.parents[1] / "twins" / audio.name
+
+
 def sparse(folder, label, rate=RATE, named=False):
     """Six seconds, in which one class sounds from the second to the fourth."""
     sound = np.pad(noise(2, label, rate), (rate, 3 * rate))
     place = PLACES[label]
-    files = SceneFiles(folder / f"in/{label}.wav", folder / f"in/{label}.csv", folder / f"twins/{label}.wav")
-    save(files.audio, record(sound, place, "foa", rate), rate)
-    save(files.twin, record(sound, place, "mic", rate), rate)
+    audio = folder / f"in/{label}.wav"
+    save(audio, record(sound, place, "foa", rate), rate)
+    save(twin_of(audio), record(sound, place, "mic", rate), rate)
     rows = [f"{frame},{label},0,{place[0]},{place[1]}" for frame in range(10, 30)]
     listed = ["start_s,end_s,class,azimuth,elevation", f"1,3,{'abcdef'[label]},{place[0]},{place[1]}"]
-    files.labels.write_text("\n".join(listed if named else rows))
-    return files
+    audio.with_suffix(".csv").write_text("\n".join(listed if named else rows))
+    return audio
 
 
 def test_mixed_audio_matches_its_labels(augment, seld, tmp_path):
@@ -162,7 +165,7 @@ def test_mixed_audio_matches_its_labels(augment, seld, tmp_path):
     for copy in copies[::2]:
         host = hosts[int(copy.name[0])]
         events, (mixed, rate) = read_events(labels_of(copy)), soundfile.read(copy)
-        added = (mixed - soundfile.read(host.audio)[0]).reshape(60, rate // 10, 4)
+        added = (mixed - soundfile.read(host)[0]).reshape(60, rate // 10, 4)
         new = events.select(events.label != int(copy.name[0]))
         assert len(new) >= 10 and len(events) - len(new) == 20
         assert np.bincount(events.frame).max() <= 2
@@ -171,19 +174,19 @@ def test_mixed_audio_matches_its_labels(augment, seld, tmp_path):
         alone = new.select(np.bincount(new.frame)[new.frame] == 1)
         for frame, direction in zip(alone.frame, alone.direction, strict=True):
             np.testing.assert_allclose(heard(added[frame]), direction, atol=0.01)
-        assert sidecar.donors_of(copy) == sorted(str(hosts[label].audio) for label in set(new.label))
+        assert sidecar.donors_of(copy) == sorted(str(hosts[label]) for label in set(new.label))
     out = tmp_path / "out"
     seld("check", out / "foa", "--mic", out / "mic", "--labels", out / "metadata", "-j", 1)
 
     seld("augment", copies[0], "--labels", out / "metadata", "-o", tmp_path / "again", "--pattern", "r90")
     again = tmp_path / "again/foa/0__mix1__r90.wav"
-    assert sidecar.source_of(again) == str(hosts[0].audio)
+    assert sidecar.source_of(again) == str(hosts[0])
     assert sidecar.donors_of(again) == sidecar.donors_of(copies[0])
 
 
 def test_splits_in_folders_are_not_mixed_with_each_other(augment, seld, tmp_path):
     for label, split in enumerate(["train", "train", "val", "val"]):
-        sparse(tmp_path / "in" / split, label).twin.unlink()
+        twin_of(sparse(tmp_path / "in" / split, label)).unlink()
     for copy in augment("--mix", 1):
         [donor] = sidecar.donors_of(copy)
         assert Path(donor).parent == Path(sidecar.source_of(copy)).parent
@@ -192,7 +195,8 @@ def test_splits_in_folders_are_not_mixed_with_each_other(augment, seld, tmp_path
 def test_mixing_from_python_goes_by_class_names(tmp_path):
     recordings = [sparse(tmp_path, label, named=True) for label in (0, 1)]
     recordings = [
-        Labelled(Source(each.audio, each.twin), each.labels, read_events(each.labels)) for each in recordings
+        Labelled(Source(each, twin_of(each)), each.with_suffix(".csv"), read_events(each.with_suffix(".csv")))
+        for each in recordings
     ]
     first, second = (mixed_copies(recordings, tmp_path / folder, 1) for folder in "xy")
     assert [copy.source.twin.read_bytes() for copy in first] == [
@@ -205,13 +209,13 @@ def test_mixing_from_python_goes_by_class_names(tmp_path):
 
 def test_a_bad_recording_is_no_donor(augment, tmp_path):
     good, _, bad = (sparse(tmp_path, label) for label in range(3))
-    bad.twin.replace(bad.audio)
+    twin_of(bad).replace(bad)
     copies = augment("--mix", 1, status=1)
     assert [path.name for path in copies] == ["0__mix1.wav", "1__mix1.wav"]
-    assert sidecar.donors_of(copies[1]) == [str(good.audio)]
+    assert sidecar.donors_of(copies[1]) == [str(good)]
 
 
 def test_nothing_to_mix_is_said(augment, tmp_path):
-    sparse(tmp_path, 0).labels.write_text("")
+    sparse(tmp_path, 0).with_suffix(".csv").write_text("")
     assert len(augment("--mix", 1)) == 1
     assert "nothing added" in augment.stderr

@@ -19,7 +19,7 @@ from seldcli.nn.heads import Raw
 from seldcli.nn.inference import infer, place
 from seldcli.nn.networks import design
 from seldcli.nn.optimisers import optimisers
-from seldcli.nn.recipe import rate_factor
+from seldcli.nn.recipe import Position, rate_factor
 from seldcli.outputs import Outputs
 from seldcli.presets import feature_spec
 
@@ -87,7 +87,7 @@ def network():
         batch = Batch(*(each[rows] for each in corpus))
         network.head.joint_loss(network(batch.features), batch, recipe).backward()
         for group, rate in rates:
-            group["lr"] = rate * rate_factor(recipe, step / steps, step, 0, 0)
+            group["lr"] = rate * rate_factor(recipe, Position(step / steps, step))
         for optimiser in each_optimiser:
             optimiser.step()
             optimiser.zero_grad()

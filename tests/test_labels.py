@@ -12,7 +12,8 @@ from seldcli.events import Events
 from seldcli.geometry import angle_between, to_angles, to_vectors
 from seldcli.io import dialects, table
 from seldcli.io.decimals import parse_decimals
-from seldcli.io.labels import format_events, read_events, read_labels, write_events
+from seldcli.io.labels import read_events, read_labels, write_events
+from seldcli.io.labeltext import format_events
 
 HEADER_2019 = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
 HEADER_2025 = "frame,class,source,azimuth,distance,onscreen\n"

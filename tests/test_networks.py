@@ -14,7 +14,7 @@ from seldcli.nn.networks import design
 from seldcli.nn.networks.resnet import resnet
 from seldcli.nn.networks.tdnnf import SemiOrthogonal
 from seldcli.nn.networks.xception import xception
-from seldcli.nn.recipe import Recipe, rate_factor
+from seldcli.nn.recipe import Position, Recipe, rate_factor
 from seldcli.presets import feature_spec
 from seldcli.spec import HEADS, NETWORKS
 
@@ -128,15 +128,19 @@ def test_bfloat16_roughly_agrees_with_float32(monkeypatch, name):
 
 def test_the_papers_schedules():
     mazzon, cao, wang = (design(name).paper for name in ("mazzon", "cao", "resnet-gru"))
-    by_epoch = [rate_factor(mazzon, 0, 0, epoch, 0) for epoch in (0, 29.9, 30, 39.5)]
+    by_epoch = [rate_factor(mazzon, Position(scheduled_epoch=epoch)) for epoch in (0, 29.9, 30, 39.5)]
     assert by_epoch == pytest.approx([1, 1, 0.9, 0.9**10])
-    by_step = [rate_factor(cao, 0, step, 0, 0) for step in (0, 31_999, 32_000, 36_000)]
+    by_step = [rate_factor(cao, Position(scheduled_step=step)) for step in (0, 31_999, 32_000, 36_000)]
     assert by_step == pytest.approx([1, 1, 0.9, 0.9**3])
-    assert [rate_factor(wang, 0.5, 1e5, 300, plateaus) for plateaus in range(3)] == [1, 0.5, 0.25]
+    assert [rate_factor(wang, Position(0.5, 10**5, 1e5, 300, plateaus)) for plateaus in range(3)] == [
+        1,
+        0.5,
+        0.25,
+    ]
 
 
 def test_our_schedule_warms_up_and_ends_at_zero():
-    rates = [rate_factor(design("seldnet").ours, progress, 0, 0, 0) for progress in (0, 0.2, 0.7, 1)]
+    rates = [rate_factor(design("seldnet").ours, Position(progress)) for progress in (0, 0.2, 0.7, 1)]
     assert 0 < rates[0] < 0.1 and rates[1] == 1 and rates[1] > rates[2] > rates[3] == 0
 
 

@@ -17,7 +17,7 @@ from seldcli.io.labels import read_events
 from seldcli.spec import SceneSettings
 from seldcli.sphere import modal_response
 from seldcli.synth.field import FREQUENCIES, diffuse
-from seldcli.synth.library import share
+from seldcli.synth.library import find_rooms, share
 from seldcli.synth.rooms import Shoebox
 from seldcli.synth.scene import make_scene
 
@@ -290,8 +290,16 @@ def test_bad_folders_are_named(synth, sounds, rooms):
     assert "hiss: --split needs 3 sounds" in synth("--sounds", sounds, "--split", "val", status=1)
     assert "directions.csv: No such file" in synth("--rooms", sounds, status=1)
     (rooms / "directions.csv").write_text("file,room,azimuth,elevation\n1.wav,a,left,0\n")
-    assert "directions.csv:2: needs angles" in synth("--rooms", rooms, status=1)
+    assert "directions.csv:2: needs a file, angles" in synth("--rooms", rooms, status=1)
     assert "lacks distance_m" in synth("--rooms", rooms, "--distance", status=1)
+
+
+def test_a_spreadsheet_of_rooms_reads_like_the_clean_file(rooms):
+    clean = find_rooms(rooms, None, True)
+    rows = [f"room{number};{number}.wav;70,0;20;{number};checked" for number in (1, 2, 3)]
+    header = "Room;File name;Azimuth (°);Elevation (°);Distance (m);Note"
+    (rooms / "directions.csv").write_text("\r\n".join(["Our rooms;;", "", header, *rows, ";;;"]), "utf-8-sig")
+    assert find_rooms(rooms, None, True) == clean
 
 
 @pytest.mark.parametrize("option", [("--seconds", "nan"), ("--snr", "1,2,3"), ("--moving", 2)])

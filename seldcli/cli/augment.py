@@ -10,7 +10,7 @@ from seldcli.cli import options
 from seldcli.cli.batch import Batch
 from seldcli.cli.options import PATH, examples
 from seldcli.errors import SeldError
-from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, STREAM, AudioOptions
+from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, AudioOptions
 
 
 @click.command(
@@ -45,6 +45,7 @@ from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, STREAM, AudioOptions
     metavar="N",
     help="Write N copies of each recording with excerpts of others in its folder added.",
 )
+@options.dialect()
 @options.mic
 @options.seed
 @options.audio_options
@@ -56,6 +57,7 @@ def augment(
     patterns: tuple[str, ...],
     rotate: tuple[float, float, float] | None,
     mix: int,
+    dialect: str | None,
     mic: tuple[Path, ...],
     seed: int,
     reading: AudioOptions,
@@ -71,22 +73,19 @@ def augment(
     MIC the 8 that swap capsules, and stereo r0 and r0m.
     """
     from seldcli.features.sources import Sources
-    from seldcli.io.corpus import Companions, Input
-    from seldcli.io.labels import label_suffixes
+    from seldcli.io.corpus import Input
+    from seldcli.io.labels import find_labels
     from seldcli.recordings.augment import Augmenter, donor_pools
-    from seldcli.recordings.files import SceneFiles
     from seldcli.recordings.mixing import Scene
 
-    if out == STREAM:
-        raise click.UsageError("-o must be a folder")
     inputs = batch.find(audio, AUDIO_SUFFIXES, out)
-    label_files = Companions(labels, label_suffixes(labels), "labels", inputs)
+    label_files = find_labels(labels, inputs)
     sources = Sources(mic, reading, inputs)
-    augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed, reading)
+    augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed)
 
     @cache
     def read(each: Input) -> Scene:
-        return Scene.read(SceneFiles(each.path, label_files.match(each), sources(each).twin), reading)
+        return Scene.read(sources(each), label_files.match(each), dialect)
 
     scenes = []
     for each in inputs if mix else []:

@@ -43,8 +43,10 @@ class Batch:
         )
 
     def run(self, items: Iterable[Item], plan: Callable[[Item], "Job | list[Job]"]) -> None:
-        """Plan jobs for every item, run this shard's, print their outputs, and exit with 1 if any failed."""
-        from seldcli.io.atomic import sweep
+        self.do(self.plan(items, plan))
+
+    def plan(self, items: Iterable[Item], plan: Callable[[Item], "Job | list[Job]"]) -> list["Job"]:
+        """This shard's jobs. Every item is planned, so that a clash with another shard's is found."""
         from seldcli.io.jobs import Job, refuse_clashes
 
         everyone: list[Job] = []
@@ -59,11 +61,18 @@ class Batch:
             elif is_ours:
                 self._report(planned)
         refuse_clashes(everyone)
-        for folder in {path.parent for job in ours for path in (*job.outputs, *job.extras) if path != STREAM}:
+        return ours
+
+    def do(self, jobs: Sequence["Job"]) -> None:
+        """Run jobs, print their outputs, and exit with 1 if anything failed."""
+        from seldcli.io.atomic import sweep
+        from seldcli.io.jobs import Job
+
+        for folder in {path.parent for job in jobs for path in (*job.outputs, *job.extras) if path != STREAM}:
             sweep(folder)
-        if any(STREAM in job.inputs for job in ours):
+        if any(STREAM in job.inputs for job in jobs):
             self.workers = 1  # workers have no standard input
-        for job, _ in self.map(Job.run, ours):
+        for job, _ in self.map(Job.run, jobs):
             for output in job.outputs:
                 if output != STREAM:
                     click.echo(os.fsencode(output))

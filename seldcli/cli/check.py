@@ -25,6 +25,7 @@ from seldcli.spec import AUDIO_SUFFIXES, STREAM, AudioOptions
 @options.labels(required=False)
 @click.option("--model", type=PATH, metavar="MODEL", help="Also check that the data suit this model.")
 @options.classes
+@options.dialect()
 @options.mic
 @options.audio_options
 @options.batch_options("shard")
@@ -33,6 +34,7 @@ def check(
     labels: tuple[Path, ...],
     model: Path | None,
     classes: tuple[str, ...] | None,
+    dialect: str | None,
     mic: tuple[Path, ...],
     reading: AudioOptions,
     batch: Batch,
@@ -44,15 +46,14 @@ def check(
     The report ends with the class balance. The exit status is 1 for a problem, but 0 for mere warnings.
     """
     from seldcli.features.sources import Source, Sources
-    from seldcli.io.corpus import Companions
-    from seldcli.io.labels import label_suffixes
+    from seldcli.io.labels import find_labels
     from seldcli.recordings.check import Needs, Report, check_recording
     from seldcli.recordings.survey import Survey, labels_without_audio
 
     inputs = batch.find(audio, AUDIO_SUFFIXES)
     needs = Needs.of(model, classes)
     alone = inputs if len(inputs) == 1 else []  # a dataset's foa and mic folders rightly share labels
-    label_files = Companions(labels, label_suffixes(labels), "labels", alone) if labels else None
+    label_files = find_labels(labels, alone) if labels else None
     sources = Sources(mic, reading, alone)
     unmatched, tasks, used = Report(), [], set()
     for each in inputs:
@@ -62,7 +63,7 @@ def check(
             used |= {own_labels} if own_labels else set()
         with unmatched.catching(each.path):
             source = sources(each)
-        tasks.append(partial(check_recording, source, own_labels, needs))
+        tasks.append(partial(check_recording, source, own_labels, needs, dialect))
     if label_files and audio and all(path.is_dir() for path in audio):
         for path in labels_without_audio(label_files, used):
             unmatched.add(path, "has no audio")

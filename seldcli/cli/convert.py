@@ -32,14 +32,8 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
     metavar="NAME",
     help=f"A label dialect, or an audio format: {', '.join(_AUDIO_TARGETS)}.",
 )
-@options.out_folder
-@click.option(
-    "--from",
-    "dialect",
-    type=click.Choice(DIALECTS),
-    metavar="NAME",
-    help="The labels' dialect, where their header and values leave a doubt.",
-)
+@options.out_folder_or_stream
+@options.dialect("--from", "dialect")
 @options.classes
 @options.labels(required=False)
 @options.audio_options
@@ -71,9 +65,8 @@ def convert(
       audacity    a label track, with labels such as "dog az=30 el=0"
     """
     from seldcli.io.conversion import convert_labels, shared_classes
-    from seldcli.io.corpus import Companions
     from seldcli.io.jobs import Job
-    from seldcli.io.labels import label_suffixes
+    from seldcli.io.labels import find_labels, label_suffixes
 
     if labels and (to != "stereo" or out == STREAM):
         raise click.UsageError("--labels goes with --to stereo and a folder for -o")
@@ -85,9 +78,8 @@ def convert(
     else:
         inputs = batch.find(files, AUDIO_SUFFIXES, out)
     if labels:
-        companions = Companions(labels, label_suffixes(labels), "labels", inputs)
-        every = [each.path for same in companions.by_stem.values() for each in same]
-        classes = classes or shared_classes(every, "2025", dialect)
+        companions = find_labels(labels, inputs)
+        classes = classes or shared_classes([each.path for each in companions.files], "2025", dialect)
     settings = {"to": to, "from": dialect, "classes": classes, "reading": reading}
 
     def plan(each: "Input") -> Job:

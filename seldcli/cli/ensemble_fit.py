@@ -25,7 +25,7 @@ from seldcli.spec import ENSEMBLE_METHODS, INPUT_SUFFIXES, AudioOptions
 @click.option(
     "--method", type=click.Choice(ENSEMBLE_METHODS), default="mean", show_default=True, help="See above."
 )
-@options.label_dialect
+@options.dialect()
 @options.mic
 @options.audio_options
 @options.device

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
 )
 @click.argument("audio", nargs=-1, type=options.PATH)
-@options.out_folder
+@options.out_folder_or_stream
 @click.option(
     "--preset", type=click.Choice(PRESET_NAMES), default="dcase", show_default=True, help="Which maps."
 )

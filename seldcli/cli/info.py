@@ -1,5 +1,6 @@
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,9 @@ def _lines(record: dict[str, Any], indent: str) -> Iterator[str]:
 )
 @click.argument("files", nargs=-1, type=options.PATH, metavar="FILE...")
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as one JSON object a line.")
+@options.dialect()
 @options.batch_options("shard")
-def info(files: tuple[Path, ...], as_json: bool, batch: Batch) -> None:
+def info(files: tuple[Path, ...], as_json: bool, dialect: str | None, batch: Batch) -> None:
     """Say what audio, label, feature and model files hold.
 
     For a model, --json includes its settings and its learning curve.
@@ -52,7 +54,8 @@ def info(files: tuple[Path, ...], as_json: bool, batch: Batch) -> None:
 
     from seldcli.describe import SUFFIXES, describe
 
-    for path, record in batch.map(describe, [each.path for each in batch.find(files, SUFFIXES)]):
+    paths = [each.path for each in batch.find(files, SUFFIXES)]
+    for path, record in batch.map(partial(describe, dialect=dialect), paths):
         if as_json:
             click.echo(json.dumps(record))
         else:

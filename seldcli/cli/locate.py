@@ -19,7 +19,7 @@ from seldcli.spec import AUDIO_SUFFIXES, AudioOptions
     )
 )
 @click.argument("audio", type=PATH, nargs=-1)
-@options.out_folder
+@options.out_folder_or_stream
 @options.audio_options
 @options.batch_options()
 def locate(audio: tuple[Path, ...], out: Path, reading: AudioOptions, batch: Batch) -> None:

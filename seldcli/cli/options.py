@@ -49,7 +49,7 @@ def parsed(parse: Callable[[str], Any], expected: str) -> Callable[..., Any]:
         try:
             return None if text is None else parse(text)
         except ValueError:
-            raise click.BadParameter(f"expected {expected}, not {text!r}") from None
+            raise click.BadParameter(f"expected {expected}, not {str(text)!r}") from None
 
     return callback
 
@@ -75,10 +75,16 @@ def _shard(text: str) -> tuple[int, int]:
     return index % count, count  # so that both 0..N-1 and 1..N cover everything once
 
 
-def _file(path: str) -> Path:
-    if Path(path) == STREAM or not Path(path).name:
+def _folder(path: str) -> Path:
+    if Path(path) == STREAM:
         raise ValueError
     return Path(path)
+
+
+def _file(path: str) -> Path:
+    if not Path(path).name:
+        raise ValueError
+    return _folder(path)
 
 
 def _cores() -> int:
@@ -95,7 +101,11 @@ def _be_quiet(_context: click.Context, _option: click.Parameter, quiet: bool) ->
 
 parse_angles = parsed(_angles, "three angles in degrees, such as 90,0,0")
 
-out_folder = click.option("-o", "--out", type=PATH, required=True, metavar="DIR", help="Folder to write to.")
+no_stream = parsed(_folder, "a folder")
+
+_out = functools.partial(click.option, "-o", "--out", type=PATH, required=True, metavar="DIR")
+out_folder = _out(callback=no_stream, help="Folder to write to.")
+out_folder_or_stream = _out(help="Folder to write to, or - for standard output.")
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="Seed of all random choices."
 )
@@ -113,12 +123,6 @@ classes = click.option(
     callback=lambda _context, _option, source: source and load_classes(source),
     help="Class names in the order of their indices: a file with one a line, or a DCASE year.",
 )
-label_dialect = click.option(
-    "--dialect",
-    type=click.Choice(DIALECTS),
-    metavar="NAME",
-    help="Layout of the labels, where their header and values leave a doubt. See seld convert.",
-)
 device = click.option(
     "--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps. Default: a GPU if there is one."
 )
@@ -131,6 +135,15 @@ out_model = click.option(
     callback=parsed(_file, "a file name"),
     help="Model file to write.",
 )
+
+
+def dialect(*names: str, files: str = "labels") -> Decorator:
+    return click.option(
+        *(names or ["--dialect"]),
+        type=click.Choice(DIALECTS),
+        metavar="NAME",
+        help=f"Layout of the {files}, where their header and values leave a doubt. See seld convert.",
+    )
 
 
 def labels(required: bool = True) -> Decorator:

@@ -24,7 +24,7 @@ from seldcli.spec import STREAM
 @options.classes
 @click.option("--start", type=float, default=0.0, metavar="S", help="Second at which the picture starts.")
 @click.option("--end", type=float, default=math.inf, metavar="S", help="Second at which it ends.")
-@options.label_dialect
+@options.dialect()
 @options.audio_options
 def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Draw recordings, labels and learning curves.

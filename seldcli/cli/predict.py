@@ -6,7 +6,7 @@ import click
 
 from seldcli.cli import options
 from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import DIALECTS, INPUT_SUFFIXES, STREAM, AudioOptions, label_suffix
+from seldcli.spec import DIALECTS, INPUT_SUFFIXES, AudioOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.features.sources import Source
@@ -34,11 +34,17 @@ def _work(
 )
 @click.argument("model", type=options.PATH)
 @click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT...")
-@options.out_folder
+@options.out_folder_or_stream
 @click.option(
     "--tta", is_flag=True, help="Average over the format's patterns: 16 for FOA, 8 for MIC, 2 for stereo."
 )
-@click.option("--raw", type=options.PATH, metavar="DIR", help="Also save activity and vectors there, as NPY.")
+@click.option(
+    "--raw",
+    type=options.PATH,
+    callback=options.no_stream,
+    metavar="DIR",
+    help="Also save activity and vectors there, as NPY.",
+)
 @click.option(
     "--dialect",
     type=click.Choice(DIALECTS),
@@ -68,23 +74,11 @@ def predict(
     With `-o -` the rows go to standard output. For a stream they come a second at a time, once the network
     has the context that it needs: 2.5 s more of audio, or less.
     """
-    if raw == STREAM:
-        raise click.UsageError("--raw needs a folder")
-
     from seldcli.features.sources import Sources
     from seldcli.io.jobs import Job
-    from seldcli.io.modelfile import read_complete_model
 
     found = batch.find(inputs, INPUT_SUFFIXES, raw)
     sources = Sources(mic, reading, found)
-    read_complete_model(model)  # so that a bad one is refused before torch loads
-
-    from seldcli.nn.device import use_cores
-    from seldcli.predict import load_predictor
-
-    use_cores(1 if len(found) > 1 else batch.workers)
-    if load_predictor(model, device, tta).device.type != "cpu":
-        batch.workers = 1  # a GPU is not shared by forking
 
     def plan(recording: "Input") -> Job:
         source, target = sources(recording), output_path(out, recording.relative, label_suffix(dialect))
@@ -93,4 +87,12 @@ def predict(
         settings = {"tta": tta, "dialect": dialect, "reading": reading}
         return Job(work, [*source.files, model], [target], settings, [arrays] if arrays else [])
 
-    batch.run(found, plan)
+    jobs = batch.plan(found, plan)
+    if not all(job.is_current() for job in jobs):  # a rerun with nothing to do need not wait for torch
+        from seldcli.nn.device import use_cores
+        from seldcli.predict import load_predictor
+
+        use_cores(1 if len(jobs) > 1 else batch.workers)
+        if load_predictor(model, device, tta).device.type != "cpu":
+            batch.workers = 1  # a GPU is not shared by forking
+    batch.do(jobs)

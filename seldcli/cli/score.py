@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.spec import ANGLE_THRESHOLD, DIALECTS, EDITIONS, STREAM, ScoreOptions
+from seldcli.spec import ANGLE_THRESHOLD, EDITIONS, STREAM, ScoreOptions
 
 
 def _patterns(
@@ -25,11 +25,6 @@ def _degrees(text: str) -> float:
     if not 0 <= float(text) <= 180:
         raise ValueError
     return float(text)
-
-
-def _dialect_option(name: str, files: str) -> options.Decorator:
-    explanation = f"Layout of the {files}, where their header and values leave a doubt. See seld convert."
-    return click.option(name, type=click.Choice(DIALECTS), metavar="NAME", help=explanation)
 
 
 @click.command(
@@ -76,8 +71,8 @@ def _dialect_option(name: str, files: str) -> options.Decorator:
     callback=options.parsed(_degrees, "degrees from 0 to 180"),
     help="Largest direction error of a correct detection.",
 )
-@_dialect_option("--ref-dialect", "references")
-@_dialect_option("--pred-dialect", "predictions")
+@options.dialect("--ref-dialect", files="references")
+@options.dialect("--pred-dialect", files="predictions")
 def score(
     reference: Path, predictions: tuple[Path, ...], as_json: bool, edition: str | None, **settings: Any
 ) -> None:

@@ -9,7 +9,7 @@ import click
 from seldcli.cli import options
 from seldcli.cli.batch import Batch
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import CHANNELS, MAX_SCENE_SECONDS, SPLITS, STREAM, Array, SceneSettings
+from seldcli.spec import CHANNELS, MAX_SCENE_SECONDS, SPLITS, Array, SceneSettings
 
 
 def _within(lowest: float, highest: float) -> Callable[[str], float]:
@@ -97,8 +97,6 @@ def synth(out: Path, count: int, arrays: tuple[Array, ...], batch: Batch, **choi
     """
     from seldcli.synth.corpus import Corpus
 
-    if out == STREAM:
-        raise click.UsageError("-o must be a folder")
     if choices["interferer_sounds"] and not choices["settings"].interferers:
         raise click.UsageError("--interferer-sounds needs --interferers")
     corpus = Corpus(out, arrays, **choices)

@@ -157,7 +157,7 @@ def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) 
             "--resume", is_flag=True, help="Go on from MODEL.checkpoint, which an interrupted run leaves."
         ),
         options.bundle("training", TrainingOptions, _TRAINING),
-        *(options.label_dialect, options.mic, options.audio_options, options.device),
+        *(options.dialect(), options.mic, options.audio_options, options.device),
         options.batch_options("shard"),
     ]
     command: Any = partial(_train, stage)

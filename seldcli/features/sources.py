@@ -1,7 +1,7 @@
 """A recording's features, alike from its audio or from a file of `seld features`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,9 @@ class Source:
         return [self.path, self.twin] if self.twin else [self.path]
 
     @contextmanager
-    def open(self, needed: Sequence[Array | None], paired: bool) -> Iterator[list[Recording]]:
-        """The recordings of the needed arrays; if `paired`, the MIC one is the twin."""
+    def open(self, *needed: Array | None) -> Iterator[list[Recording]]:
+        """The recordings of the needed arrays; None takes what the file holds."""
+        paired = self.twin or len(needed) > 1
         with ExitStack() as stack:
             recordings = []
             for array in needed:
@@ -45,6 +46,10 @@ class Source:
                     self.path, f"lasts {seconds[0]:g} s, but its twin {self.twin} {seconds[1]:g} s"
                 )
             yield recordings
+
+    def open_all(self, *expected: Array | None) -> AbstractContextManager[list[Recording]]:
+        """Every file's recording, needed or not. `expected` names the arrays of a source without a twin."""
+        return self.open("foa", "mic") if self.twin else self.open(*expected or [None])
 
     def stored(self, spec: FeatureSpec) -> arrays.FeatureFile:
         """This source as a file of features, which must have the given settings."""
@@ -62,7 +67,7 @@ class Source:
         if arrays.is_features(self.path):
             yield from self.stored(spec).blocks()
         else:
-            with self.open(spec.arrays, paired=bool(self.twin) or len(spec.arrays) > 1) as recordings:
+            with self.open(*spec.arrays) as recordings:
                 yield from _extracted(recordings, spec, live=self.path == STREAM)
 
 
@@ -81,8 +86,7 @@ def _extracted(
 
 def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[str, Any]:
     """Write a recording's features, and return the settings for their sidecar."""
-    needed: Sequence[Array | None] = ["foa", "mic"] if source.twin else [only_array(preset)]
-    with source.open(needed, paired=bool(source.twin)) as recordings:
+    with source.open_all(only_array(preset)) as recordings:
         try:
             spec = feature_spec(preset, *(each.array for each in recordings))
         except SeldError as error:

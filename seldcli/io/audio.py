@@ -19,7 +19,7 @@ from seldcli.spec import CHANNELS, FORMATS, LABEL_RATE, MAX_HOURS, Array, AudioO
 
 __all__ = ["Recording", "open_audio", "read_audio", "write_audio"]
 
-log = logging.getLogger("seldcli")
+log = logging.getLogger(__name__)
 
 MAX_CHANNELS = 64
 RATES = range(4_000, 768_001)

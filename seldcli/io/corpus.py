@@ -81,11 +81,11 @@ class Companions:
         self.roots, self.kind = roots, kind
         for root in roots:
             root.stat()
-        files = [each for root in roots for each in find_inputs([root], suffixes)]
-        self.by_stem, self._recordings = _by_stem(files), _by_stem(recordings)
+        self.files = [each for root in roots for each in find_inputs([root], suffixes)]
+        self._by_stem, self._recordings = _by_stem(self.files), _by_stem(recordings)
         self._only = roots[0] if len(recordings) == len(roots) == 1 and roots[0].is_file() else None
         self._by_place = defaultdict(list)
-        for each in files:
+        for each in self.files:
             self._by_place[each.relative.parent, each.relative.stem].append(each)
 
     def match(self, recording: Input) -> Path:
@@ -107,7 +107,7 @@ class Companions:
 
     def _closest(self, recording: Input) -> list[Input]:
         folder, stem = recording.relative.parent, recording.relative.stem
-        namesakes = self._by_place.get((folder, stem)) or self.by_stem.get(stem.casefold())
+        namesakes = self._by_place.get((folder, stem)) or self._by_stem.get(stem.casefold())
         if not namesakes:
             raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
         if len(namesakes) == 1:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,7 +69,7 @@ DIALECTS = {
 }
 
 # Matched against a heading's letters alone, in lower case.
-_SPELLINGS = {
+SPELLINGS = {
     "frame": "frames?(number|index|idx|no)?",
     "start_s": "(start|onset|begin)(time)?(s|sec|seconds)?",
     "end_s": "(end|offset|stop)(time)?(s|sec|seconds)?",
@@ -104,10 +105,18 @@ def identify(table: Table, given: str | None = None, expected: str | None = None
     return dialect
 
 
+def _letters(heading: str) -> str:
+    return re.sub("[^a-z]", "", heading.lower())
+
+
+def column_of(heading: str, spellings: Mapping[str, str] = SPELLINGS) -> str:
+    """The column that a heading means; empty if none."""
+    return next((column for column, form in spellings.items() if re.fullmatch(form, _letters(heading))), "")
+
+
 @functools.lru_cache(64)
 def _from_header(header: tuple[str, ...]) -> Dialect | None:
-    words = [re.sub("[^a-z]", "", heading.lower()) for heading in header]
-    columns = [next((c for c, form in _SPELLINGS.items() if re.fullmatch(form, word)), "") for word in words]
+    columns = list(map(column_of, header))
     found = set(columns)
     timed = {"start_s", "end_s"} <= found and "frame" not in found
     polar = "azimuth" in found and ("elevation" in found or "" not in found or "onscreen" in found)
@@ -116,7 +125,7 @@ def _from_header(header: tuple[str, ...]) -> Dialect | None:
         return None
     unused = (set() if timed else {"start_s", "end_s"}) | ({"x", "y", "z"} if polar else {"azimuth"})
     base = DIALECTS["events" if timed else "seld"]
-    if timed and "soundeventrecording" in words:
+    if timed and "soundeventrecording" in map(_letters, header):
         base, unit = DIALECTS["2019-ref"], "distance_m"
     elif not timed and polar and {"distance", "elevation"} & found == {"distance"}:
         base, unit = DIALECTS["2025"], "distance_cm"
@@ -130,7 +139,7 @@ def _refuse_strange_header(table: Table) -> None:
     """An unknown header is passed over, unless it hints at another order or at other units."""
     if table.header is None:
         return
-    words = [re.sub("[^a-z]", "", heading.lower()) for heading in table.header]
+    words = map(_letters, table.header)
     if not len(table.lines) or any(re.match("az|el|start|onset|time|dist", word) for word in words):
         needed = "frame (or start and end), class, and azimuth and elevation (or x, y and z), once each"
         raise InputError(table.path, f"is not a label file: its header must name {needed}")
@@ -200,13 +209,12 @@ def _unit(table: Table, column: int, given: str | None, hint: str | None) -> str
 
 
 class DialectInDoubt(InputError):
-    """Only the user can tell. The advice suits commands that have no option for the dialect."""
-
-    ADVICE = "add a header, or pass it through seld convert --from"
+    """Only the user can tell."""
 
     def with_option(self, option: str) -> InputError:
-        return InputError(self.path, self.problem.replace(self.ADVICE, f"say which with {option}"))
+        """For a command whose option has another name."""
+        return InputError(self.path, self.problem.replace("--dialect", option))
 
 
 def _doubt(table: Table, readings: str) -> InputError:
-    return DialectInDoubt(table.path, f"could hold {readings}; {DialectInDoubt.ADVICE}")
+    return DialectInDoubt(table.path, f"could hold {readings}; say which with --dialect")

@@ -34,16 +34,9 @@ class Job:
         if STREAM in self.outputs:
             self.work()
             return True
-        files = [path for path in self.inputs if path != STREAM]
-        recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
-        if files:
-            recipe["source"] = sidecar.source_of(files[0]) if files[0].suffix != ".csv" else str(files[0])
-            donors = {name for path in (files[0], *self.donors) for name in sidecar.donors_of(path)}
-            if donors := donors | set(map(sidecar.source_of, self.donors)):
-                recipe["donors"] = sorted(donors)
-        recipe = json.loads(json.dumps(recipe, default=vars))
-        if all(path.is_file() for path in self.inputs) and self._is_current(recipe):
+        if self.is_current():
             return False
+        recipe = self._recipe()  # before the work, during which an input might change
         self._protect_labels()
         try:
             found = self.work() or {}
@@ -52,10 +45,33 @@ class Job:
                 error.filename = str(self.outputs[0])
             raise
         if record:
-            provenance = {**recipe, **found, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+            provenance = {**recipe, **found, **self._written()}
             for output in self.outputs:
                 sidecar.write(output, provenance)
         return True
+
+    def is_current(self) -> bool:
+        """Whether the outputs stand as they were written, from the same inputs and settings."""
+        if STREAM in self.outputs or not all(path.is_file() for path in (*self.outputs, *self.inputs)):
+            return False
+        try:
+            wanted = {**self._recipe(), **self._written()}
+            return all(wanted.items() <= sidecar.read(output).items() for output in self.outputs)
+        except (OSError, InputError):
+            return False
+
+    def _recipe(self) -> dict[str, Any]:
+        files = [path for path in self.inputs if path != STREAM]
+        recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
+        if files:
+            recipe["source"] = sidecar.source_of(files[0]) if files[0].suffix != ".csv" else str(files[0])
+            donors = {name for path in (files[0], *self.donors) for name in sidecar.donors_of(path)}
+            if donors := donors | set(map(sidecar.source_of, self.donors)):
+                recipe["donors"] = sorted(donors)
+        return json.loads(json.dumps(recipe, default=vars))
+
+    def _written(self) -> dict[str, Any]:
+        return {"outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
 
     def _protect_labels(self) -> None:
         """A label file that no job left as it is may be someone's own work."""
@@ -65,13 +81,6 @@ class Job:
                     raise InputError(output, "may be your labels, and would be replaced; choose another -o")
                 if copy := sidecar.keep_copy(output):
                     log.warning(f"{output}: is not as seld wrote it, so a copy is kept as {copy}")
-
-    def _is_current(self, recipe: dict[str, Any]) -> bool:
-        try:
-            wanted = {**recipe, "outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
-            return all(wanted.items() <= sidecar.read(output).items() for output in self.outputs)
-        except (OSError, InputError):
-            return False
 
 
 def refuse_overwrite(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unicodedata import normalize
@@ -13,22 +13,14 @@ from seldcli.classes import DATASETS, order_classes, positions
 from seldcli.errors import InputError
 from seldcli.events import Events, ragged_range
 from seldcli.geometry import to_angles, to_vectors
-from seldcli.io.corpus import walk
+from seldcli.io.corpus import Companions, Input, walk
 from seldcli.io.dialects import Dialect, identify
-from seldcli.io.labeltext import AUDACITY_KEYS, format_events, write_events
+from seldcli.io.labeltext import AUDACITY_KEYS, write_events
 from seldcli.io.spans import frames_of, free_tracks
 from seldcli.io.table import Table, read_table, to_number, unprotect
 from seldcli.spec import LABEL_SUFFIXES, MAX_CLASSES, MAX_HOURS, MAX_ROWS, MAX_SOURCES
 
-__all__ = [
-    "LABEL_SUFFIXES",
-    "LabelFile",
-    "format_events",
-    "label_suffixes",
-    "read_events",
-    "read_labels",
-    "write_events",
-]
+__all__ = ["LabelFile", "find_labels", "label_suffixes", "read_events", "read_labels", "write_events"]
 
 _AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(az|el|m|onscreen)=(?!.*\s\3=)\S+)*)", re.DOTALL)
 _AUDACITY_COLUMNS = {key: column for column, key in AUDACITY_KEYS.items()}
@@ -75,6 +67,11 @@ def label_suffixes(paths: Iterable[Path]) -> tuple[str, ...]:
     tables = tuple(suffix for suffix in LABEL_SUFFIXES if suffix != ".txt")
     folders = [path for path in paths if path.is_dir()]
     return tables if all(any(walk(folder, tables)) for folder in folders) else LABEL_SUFFIXES
+
+
+def find_labels(roots: Sequence[Path], recordings: Sequence[Input] = (), kind: str = "labels") -> Companions:
+    """The label files at or below `roots`, to be matched with recordings."""
+    return Companions(roots, label_suffixes(roots), kind, recordings)
 
 
 def read_events(path: Path, dialect: str | None = None) -> Events:

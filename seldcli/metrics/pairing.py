@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seldcli.errors import InputError, SeldError
 from seldcli.io.corpus import Companions, Input, find_inputs
-from seldcli.io.labels import label_suffixes
+from seldcli.io.labels import find_labels, label_suffixes
 from seldcli.spec import STREAM
 
 log = logging.getLogger(__name__)
@@ -21,9 +21,8 @@ def pair_files(
     if not reference.is_dir():
         (only,) = find_inputs([reference], ())
         return [only], [[_prediction_for(only, path)] for path in predictions], []
-    suffixes = label_suffixes([reference])
-    companions = Companions([reference], suffixes, "reference")
-    references = sorted((each for same in companions.by_stem.values() for each in same), key=_order)
+    companions = find_labels([reference], kind="reference")
+    references = sorted(companions.files, key=lambda each: str(each.relative))
     systems = [_by_reference(companions, path) for path in predictions]
     for path, found in zip(predictions, systems, strict=True):
         if lacking := [each for each in references if each.path not in found]:
@@ -40,14 +39,10 @@ def pair_files(
     return references, [[found.get(each.path) for each in references] for found in systems], incomplete
 
 
-def _order(reference: Input) -> str:
-    return str(reference.relative)
-
-
 def _prediction_for(reference: Input, path: Path) -> Path:
     if not path.is_dir():
         return path
-    return Companions([path], label_suffixes([path]), "prediction").match(reference)
+    return find_labels([path], kind="prediction").match(reference)
 
 
 def _by_reference(references: Companions, path: Path) -> dict[Path, Path]:

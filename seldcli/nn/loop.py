@@ -19,7 +19,7 @@ from seldcli.nn.network import Network
 from seldcli.nn.optimisers import optimisers
 from seldcli.nn.perturb import perturb, strength_at
 from seldcli.nn.ranks import Ranks
-from seldcli.nn.recipe import Recipe, rate_factor
+from seldcli.nn.recipe import Position, Recipe, rate_factor
 
 log = logging.getLogger(__name__)
 
@@ -126,9 +126,11 @@ class Loop:
         batch, strength = self.segments.batch(number, rng), strength_at(history.step) if recipe.ramp else 1.0
         batch = perturb(batch, self.network.spec.features, recipe.augment, rng, strength)
 
-        on_its_own_steps = self.budget.steps or recipe.schedule == "cooling"
-        step = history.step if on_its_own_steps else history.progress * self.budget.usual_steps
-        factor = rate_factor(recipe, history.progress, step, step / self.per_epoch, history.plateaus)
+        scheduled = history.step if self.budget.steps else history.progress * self.budget.usual_steps
+        position = Position(
+            history.progress, history.step, scheduled, scheduled / self.per_epoch, history.plateaus
+        )
+        factor = rate_factor(recipe, position)
         for group, rate in self.groups:
             group["lr"] = rate * factor
         loss = self.ranks.backward(self.objective(batch.to(self.ranks.device)))

@@ -51,14 +51,25 @@ PAPER = Recipe(
 )
 
 
-def rate_factor(recipe: Recipe, progress: float, step: float, epoch: float, plateaus: int) -> float:
-    """The share of the learning rate at `progress` from 0 to 1, with `step` and `epoch` counted from 0."""
-    cycle = min(0.02 + progress / 0.05, 1.0, (1 - progress) / 0.7)
+@dataclass(frozen=True)
+class Position:
+    """How far a run has come. A budget in minutes compresses or stretches a source's schedule to fit."""
+
+    progress: float = 0.0  # from 0 to 1
+    step: int = 0
+    scheduled_step: float = 0.0
+    scheduled_epoch: float = 0.0
+    plateaus: int = 0
+
+
+def rate_factor(recipe: Recipe, at: Position) -> float:
+    """The share of the learning rate."""
+    cycle = min(0.02 + at.progress / 0.05, 1.0, (1 - at.progress) / 0.7)
     return {
         "cycle": cycle,
-        "cooling": cycle * (_HOT_STEPS / max(step, _HOT_STEPS)) ** 0.5,
+        "cooling": cycle * (_HOT_STEPS / max(at.step, _HOT_STEPS)) ** 0.5,
         "constant": 1.0,
-        "mazzon": 0.9 ** max(0, int(epoch) + 1 - 30),
-        "cao": 0.9 ** max(0, (step - 30_000) // 2000),
-        "plateau": 0.5**plateaus,
+        "mazzon": 0.9 ** max(0, int(at.scheduled_epoch) + 1 - 30),
+        "cao": 0.9 ** max(0, (at.scheduled_step - 30_000) // 2000),
+        "plateau": 0.5**at.plateaus,
     }[recipe.schedule]

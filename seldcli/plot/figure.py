@@ -17,7 +17,7 @@ from seldcli.plot.style import SETTINGS, short_names
 from seldcli.plot.timeline import Timeline
 from seldcli.spec import AUDIO_SUFFIXES, LABEL_SUFFIXES, STREAM, AudioOptions
 
-log = logging.getLogger("seldcli")
+log = logging.getLogger(__name__)
 
 MAX_FILES = 16
 _WIDTH, _SPECTROGRAM_HEIGHT, _CURVES_HEIGHT = 10, 1.8, 3.0  # inches

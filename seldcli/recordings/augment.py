@@ -1,7 +1,7 @@
 """Turned, mirrored and mixed copies of labelled recordings."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -18,14 +18,20 @@ from seldcli.io.audio import write_audio
 from seldcli.io.channels import remix
 from seldcli.io.jobs import Job
 from seldcli.io.labels import read_events, write_events
-from seldcli.recordings.files import SceneFiles
 from seldcli.recordings.labelled import Labelled
 from seldcli.recordings.mixing import Mixture, Scene, draw_mixture
-from seldcli.spec import LABEL_RATE, AudioOptions, label_suffix
+from seldcli.spec import LABEL_RATE, label_suffix
 
-log = logging.getLogger("seldcli")
+log = logging.getLogger(__name__)
 
 _SIGN_ROW = 1024  # samples
+
+
+@dataclass(frozen=True)
+class _Copy:
+    sounds: list[Path]  # the audio, and its twin if it has one
+    labels: Path
+    transform: Transform
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,6 @@ class Augmenter:
     rotation: tuple[float, float, float] | None = None
     mixtures: int = 0
     seed: int = 0
-    options: AudioOptions = AudioOptions()
 
     def jobs(self, scene: Scene, relative: Path, pool: Sequence[Scene] = ()) -> list[Job]:
         """One job for each mixture, or else just one. `pool` holds the possible donors."""
@@ -48,27 +53,33 @@ class Augmenter:
         for number in range(1, self.mixtures + 1) if self.mixtures else [0]:
             rng = np.random.default_rng([self.seed, number, crc32(bytes(relative))])
             mixture = draw_mixture(scene, pool, rng) if number else Mixture.plain(scene)
-            copies = {
-                self._target(scene, relative, [f"mix{number}"] * bool(number) + tags): transform
-                for tags, transform in self._transforms(scene, rng)
-            }
-            donors = [path for donor in mixture.donors for path in (*donor.sounds, donor.labels)]
+            copies = [
+                self._copy(scene, relative, [*[f"mix{number}"] * bool(number), *tags], transform)
+                for tags, transform in dict(self._transforms(scene, rng)).items()
+            ]
+            donors = [path for donor, labels in mixture.donors.items() for path in (*donor.files, labels)]
             placing = [
                 (each.start, each.seconds, each.at, each.transform.matrix) for each in mixture.excerpts
             ]
-            settings = {"rotate": self.rotation, "reading": self.options}
+            settings = {
+                "rotate": self.rotation,
+                "reading": scene.source.options,
+                "dialect": scene.labels.dialect,
+            }
             job = Job(
-                partial(_write_copies, mixture, copies, self.options, warn_if_plain=bool(number)),
-                inputs=[*scene.files.sounds, scene.files.labels, *donors],
+                partial(_write_copies, mixture, copies, warn_if_plain=bool(number)),
+                inputs=[*scene.source.files, scene.labels.path, *donors],
                 outputs=[path for copy in copies for path in copy.sounds],
                 settings={**settings, "excerpts": crc32(repr(placing).encode())} if number else settings,
                 extras=[copy.labels for copy in copies],
-                donors=[donor.audio for donor in mixture.donors],
+                donors=[donor.path for donor in mixture.donors],
             )
             jobs.append(job)
         return jobs
 
-    def _transforms(self, scene: Scene, rng: np.random.Generator) -> Iterator[tuple[list[str], Transform]]:
+    def _transforms(
+        self, scene: Scene, rng: np.random.Generator
+    ) -> Iterator[tuple[tuple[str, ...], Transform]]:
         """Each copy's transform, with the words that name it."""
         allowed = scene.patterns
         kind = (
@@ -76,11 +87,11 @@ class Augmenter:
             + " audio"
             + " with labels that have no elevation" * (scene.constraints != scene.arrays)
         )
-        refusal = InputError(scene.files.audio, f"{kind} allows only the patterns {', '.join(allowed)}")
+        refusal = InputError(scene.source.path, f"{kind} allows only the patterns {', '.join(allowed)}")
         turn = Transform.rotation(*(self.rotation or (0, 0, 0)))
         if not all(map(turn.suits, scene.constraints)):
             raise refusal
-        tags = ["rot" + "_".join(f"{angle:g}" for angle in self.rotation)] if self.rotation else []
+        tags = ("rot" + "_".join(f"{angle:g}" for angle in self.rotation),) if self.rotation else ()
         if not self.patterns:
             yield tags, turn
         for wanted in self.patterns:
@@ -88,57 +99,50 @@ class Augmenter:
             for name in names:
                 if name not in allowed:
                     raise refusal
-                yield [*tags, name], Transform(allowed[name].matrix @ turn.matrix)
+                yield (*tags, name), Transform(allowed[name].matrix @ turn.matrix)
 
-    def _target(self, scene: Scene, relative: Path, tags: list[str]) -> SceneFiles:
+    def _copy(self, scene: Scene, relative: Path, tags: list[str], transform: Transform) -> _Copy:
         stem = relative.with_name(f"{relative.stem}__{'_'.join(tags)}")
-        audio, *twin = (self.out / array / f"{stem}.wav" for array in scene.arrays)
-        return SceneFiles(
-            audio, self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}", *twin
-        )
+        labels = self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}"
+        return _Copy([self.out / array / f"{stem}.wav" for array in scene.arrays], labels, transform)
 
 
 def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
     """The donors for each folder: its own, since folders often hold splits, or all if it has just one."""
     folders: dict[Path, list[Scene]] = {}
     for scene in scenes:
-        folders.setdefault(scene.files.audio.parent, []).append(scene)
+        folders.setdefault(scene.source.path.parent, []).append(scene)
     return {folder: own if len(own) > 1 else scenes for folder, own in folders.items()}
 
 
 def mixed_copies(recordings: Sequence[Labelled], folder: Path, count: int, seed: int = 0) -> list[Labelled]:
     """Write `count` mixed copies of each recording into `folder`, with donors from `recordings` only."""
-    options, dialect = recordings[0].source.options, recordings[0].dialect
-    files = [SceneFiles(each.source.path, each.label_path, each.source.twin) for each in recordings]
-    scenes = [Scene.read(each, options, dialect) for each in files]
-    augmenter = Augmenter(folder, (), None, count, seed, options)
+    scenes = [Scene.read(each.source, each.label_path, each.dialect) for each in recordings]
+    augmenter = Augmenter(folder, (), None, count, seed)
     copies = []
     for number, scene in enumerate(scenes):
-        for job in augmenter.jobs(scene, Path(str(number), scene.files.audio.name), scenes):
+        for job in augmenter.jobs(scene, Path(str(number), scene.source.path.name), scenes):
             job.work()
-            audio, twin, *_ = (*job.outputs, None)
-            assert audio
-            events = read_events(job.extras[0], scene.labels.dialect.name).at_rate(LABEL_RATE)
-            copies.append(Labelled(Source(audio, twin), job.extras[0], events))
+            (audio, *twin), (labels,) = job.outputs, job.extras
+            events = read_events(labels, scene.labels.dialect.name).at_rate(LABEL_RATE)
+            copies.append(Labelled(Source(audio, twin[0] if twin else None), labels, events))
     return copies
 
 
-def _write_copies(
-    mixture: Mixture, copies: Mapping[SceneFiles, Transform], options: AudioOptions, warn_if_plain: bool
-) -> None:
-    host = mixture.host.files
+def _write_copies(mixture: Mixture, copies: Sequence[_Copy], warn_if_plain: bool) -> None:
+    host = mixture.host.source
     if warn_if_plain and not mixture.excerpts:
-        log.warning(f"{host.audio}: no excerpt of another class fits, so a mixed copy has nothing added")
-    with host.open(options) as recordings, ExitStack() as stack:
+        log.warning(f"{host.path}: no excerpt of another class fits, so a mixed copy has nothing added")
+    with host.open_all() as recordings, ExitStack() as stack:
         for sound, recording in enumerate(recordings):
             layout = recording.rate, len(recording.channels), recording.array, recording.encoding
             writers = [stack.enter_context(write_audio(copy.sounds[sound], *layout)) for copy in copies]
-            matrices = [transform.channel_matrix(recording.array) for transform in copies.values()]
-            blocks = mixture.add_to(recording.blocks(), sound, recording.rate, options)
+            matrices = [copy.transform.channel_matrix(recording.array) for copy in copies]
+            blocks = mixture.add_to(recording.blocks(), sound, recording.rate)
             for which, block in _remixed(blocks, matrices, recording.encoding == "PCM_16"):
                 writers[which].write(block)
-    for copy, transform in copies.items():
-        write_events(copy.labels, mixture.events.transformed(transform), mixture.layout.dialect)
+    for copy in copies:
+        write_events(copy.labels, mixture.events.transformed(copy.transform), mixture.layout.dialect)
 
 
 def _remixed(

@@ -1,6 +1,6 @@
 """What is wrong with a recording, its labels, or their fit to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,13 +68,13 @@ class Report:
         return [f"{place}: {'' if each.serious else 'warning: '}{each.text}" for place, each in self.findings]
 
 
-def check_recording(source: Source, labels: Path | None = None, needs: Needs | None = None) -> Report:
+def check_recording(
+    source: Source, labels: Path | None = None, needs: Needs | None = None, dialect: str | None = None
+) -> Report:
     """Read all of a recording, its twin and its labels. Bad files become findings, not exceptions."""
     report, needs = Report(), needs or Needs()
     heard: list[Intensity] = []
-    paired = bool(source.twin) or len(needs.arrays) > 1
-    arrays: Sequence[Array | None] = ("foa", "mic") if paired else needs.arrays or [None]
-    with report.catching(source.path), source.open(arrays, paired) as recordings:
+    with report.catching(source.path), source.open_all(*needs.arrays) as recordings:
         for recording in reversed(recordings):  # so that the report is left with the main one's format
             heard += _listen(recording, report, bool(labels))
         if recordings[0].rate < needs.rate:
@@ -82,7 +82,7 @@ def check_recording(source: Source, labels: Path | None = None, needs: Needs | N
             report.add(source.path, f"{lack}, so the top bands will be empty", serious=False)
     if labels:
         with report.catching(labels):
-            _check_labels(labels, read_events(labels), heard, report, needs)
+            _check_labels(labels, read_events(labels, dialect), heard, report, needs)
     return report
 
 

@@ -10,9 +10,8 @@ from seldcli.classes import order_classes, positions
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.sources import Source, Sources
-from seldcli.io.corpus import Companions, Input
-from seldcli.io.dialects import DialectInDoubt
-from seldcli.io.labels import label_suffixes, read_events
+from seldcli.io.corpus import Input
+from seldcli.io.labels import find_labels, read_events
 from seldcli.io.workers import attempt
 from seldcli.model import unnamed
 from seldcli.spec import LABEL_RATE, MAX_CLASSES, STREAM, AudioOptions
@@ -63,20 +62,14 @@ def find_labelled(
     dialect: str | None = None,
 ) -> list[Labelled]:
     """Each input with its twin from `mic` and its events from `labels`."""
-    sources, label_files = (
-        Sources(mic, options, inputs),
-        Companions(labels, label_suffixes(labels), "labels", inputs),
-    )
+    sources, label_files = Sources(mic, options, inputs), find_labels(labels, inputs)
 
     def pair(recording: Input) -> Labelled:
         if recording.path == STREAM:
             raise SeldError("fitting needs files, not standard input")
         recording.path.stat()
         path = label_files.match(recording)
-        try:
-            return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE), dialect)
-        except DialectInDoubt as doubt:
-            raise doubt.with_option("--dialect") from None
+        return Labelled(sources(recording), path, read_events(path, dialect).at_rate(LABEL_RATE), dialect)
 
     return all_or_none(map(partial(attempt, pair), inputs))
 

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
-from seldcli.errors import SeldError
+from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
+from seldcli.features.sources import Source
 from seldcli.geometry import Transform, patterns_for
 from seldcli.io.channels import remix
 from seldcli.io.labels import LabelFile, read_labels
-from seldcli.recordings.files import SceneFiles
-from seldcli.spec import Array, AudioOptions
+from seldcli.spec import STREAM, Array
 
 SHORTEST, LONGEST = 1.0, 5.0  # seconds of an excerpt; a whole event may be shorter
 MOST_SOURCES = 2
@@ -28,18 +29,19 @@ _patterns = cache(patterns_for)
 class Scene:
     """What mixing needs to know of a recording, without its samples."""
 
-    files: SceneFiles
+    source: Source
     arrays: tuple[Array, ...]
     seconds: float
     labels: LabelFile
-    options: AudioOptions
 
     @classmethod
-    def read(cls, files: SceneFiles, options: AudioOptions, dialect: str | None = None) -> "Scene":
-        with files.open(options) as recordings:
+    def read(cls, source: Source, labels: Path, dialect: str | None = None) -> "Scene":
+        if source.path == STREAM or source.path.is_fifo():
+            raise InputError(source.path, "is a stream, but augmenting needs a file")
+        with source.open_all() as recordings:
             seconds = min(each.seconds or 0 for each in recordings)
             arrays = tuple(each.array for each in recordings)
-        return cls(files, arrays, seconds, read_labels(files.labels, dialect), options)
+        return cls(source, arrays, seconds, read_labels(labels, dialect))
 
     @cached_property
     def events(self) -> Events:
@@ -83,7 +85,7 @@ class Scene:
     @cached_property
     def healthy(self) -> bool:
         """Whether its audio can be passed on. Its own copies report what is wrong with it."""
-        with suppress(SeldError, OSError), self.files.open(self.options) as recordings:
+        with suppress(SeldError, OSError), self.source.open_all() as recordings:
             for recording in recordings:
                 inspection = recording.inspection(test_format=recording.assumed)
                 for block in recording.raw_blocks():
@@ -99,15 +101,16 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    donor: SceneFiles
+    donor: Source
+    donor_labels: Path
     start: float  # seconds into the donor
     seconds: float
     at: float  # seconds into the host
     transform: Transform
 
-    def samples(self, sound: int, rate: int, options: AudioOptions) -> np.ndarray:
+    def samples(self, sound: int, rate: int) -> np.ndarray:
         """From the donor's audio (0) or twin (1)."""
-        with self.donor.open(options) as recordings:
+        with self.donor.open_all() as recordings:
             donor = recordings[sound]
             samples = donor.excerpt(round(self.start * donor.rate), round(self.seconds * donor.rate))
         if donor.rate != rate:
@@ -133,12 +136,11 @@ class Mixture:
         return cls(host, [], host.labels.events, host.labels)
 
     @property
-    def donors(self) -> list[SceneFiles]:
-        return list(dict.fromkeys(excerpt.donor for excerpt in self.excerpts))
+    def donors(self) -> dict[Source, Path]:
+        """Each with its label file."""
+        return {excerpt.donor: excerpt.donor_labels for excerpt in self.excerpts}
 
-    def add_to(
-        self, blocks: Iterable[np.ndarray], sound: int, rate: int, options: AudioOptions
-    ) -> Iterator[np.ndarray]:
+    def add_to(self, blocks: Iterable[np.ndarray], sound: int, rate: int) -> Iterator[np.ndarray]:
         """The host's blocks with the excerpts added. Only those that sound in a block are in memory."""
         waiting = self.excerpts[::-1]
         sounding: list[tuple[int, np.ndarray]] = []
@@ -146,7 +148,7 @@ class Mixture:
         for block in blocks:
             end = position + len(block)
             while waiting and (at := round(waiting[-1].at * rate)) < end:
-                sounding.append((at, waiting.pop().samples(sound, rate, options)))
+                sounding.append((at, waiting.pop().samples(sound, rate)))
             for at, samples in sounding:
                 part = samples[max(position - at, 0) : end - at]
                 block[max(at - position, 0) :][: len(part)] += part
@@ -183,7 +185,8 @@ def draw_mixture(host: Scene, pool: Sequence[Scene], rng: np.random.Generator) -
                 continue
             transform = list(donor.patterns.values())[rng.integers(len(donor.patterns))]
             parts.append(replace(rows.transformed(transform), frame=rows.frame - first + at))
-            excerpts.append(Excerpt(donor.files, first / rate, length / rate, at / rate, transform))
+            times = first / rate, length / rate, at / rate
+            excerpts.append(Excerpt(donor.source, donor.labels.path, *times, transform))
             sources[at : at + length] += 1
             for frame in range(at, at + length):
                 placed.setdefault(frame, []).append(rows)

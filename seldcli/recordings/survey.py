@@ -17,7 +17,7 @@ _RARE = 20  # times less than the commonest class
 def labels_without_audio(labels: Companions, used: set[Path]) -> list[Path]:
     """Unused label files beside used ones. Those in other folders belong to other splits."""
     folders = {(path.parent, path.suffix) for path in used}
-    files = {each.path for namesakes in labels.by_stem.values() for each in namesakes}
+    files = {each.path for each in labels.files}
     return sorted(path for path in files - used if (path.parent, path.suffix) in folders)
 
 

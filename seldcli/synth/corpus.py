@@ -20,7 +20,7 @@ from seldcli.synth.generated import CLASSES, Voice, clutter
 from seldcli.synth.library import Recorded, find_classes, find_rooms, read_room
 from seldcli.synth.scene import make_scene
 
-log = logging.getLogger("seldcli")
+log = logging.getLogger(__name__)
 
 
 class Corpus:

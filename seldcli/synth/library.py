@@ -1,6 +1,5 @@
 """A user's own sounds and measured rooms, and each split's share of them."""
 
-import csv
 import logging
 import math
 from collections import defaultdict
@@ -19,13 +18,20 @@ from seldcli.geometry import to_vectors
 from seldcli.io.audio import RATES, read_audio
 from seldcli.io.corpus import find_inputs
 from seldcli.io.decoders import open_decoder
+from seldcli.io.dialects import SPELLINGS, column_of
+from seldcli.io.table import Table, read_table
 from seldcli.spec import AUDIO_SUFFIXES, MAX_CLASSES, MAX_SCENE_SECONDS, SPLITS, SYNTH_RATE, AudioOptions
 from seldcli.synth.rooms import USUAL_DISTANCE, MeasuredRoom, Measurement
 
-log = logging.getLogger("seldcli")
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 _LONGEST_RESPONSE = 10  # seconds
+_SPELLINGS = {
+    "file": "file(name)?|path",
+    "room": "room(name)?",
+    **{column: SPELLINGS[column] for column in ("azimuth", "elevation", "distance_m")},
+}
 
 
 def share(items: Sequence[Item], split: str | None) -> Sequence[Item]:
@@ -85,24 +91,32 @@ class ResponseFile:
     distance: float
 
 
+def _responses_by_room(table: Table, need_distance: bool) -> dict[str, list[ResponseFile]]:
+    columns = [column_of(heading, _SPELLINGS) for heading in table.header or ()]
+    needed = ["file", "room", "azimuth", "elevation", *["distance_m"] * need_distance]
+    if missing := [name for name in needed if name not in columns]:
+        raise InputError(table.path, f"its header lacks {', '.join(missing)}")
+    if repeated := [name for name in _SPELLINGS if columns.count(name) > 1]:
+        raise InputError(table.path, f"its header names {repeated[0]} twice")
+    if not table.cells:
+        raise InputError(table.path, "lists no responses")
+    rooms = defaultdict(list)
+    for line, cells, values in zip(table.lines.tolist(), table.cells, table.numbers.tolist(), strict=True):
+        text, number = dict(zip(columns, cells, strict=True)), dict(zip(columns, values, strict=True))
+        azimuth, elevation = number["azimuth"], number["elevation"]
+        distance = number["distance_m"] if need_distance or text.get("distance_m") else USUAL_DISTANCE
+        if not (text["file"] and abs(azimuth) <= 360 and abs(elevation) <= 90 and 0 < distance < math.inf):
+            raise InputError(table.path, "needs a file, angles in degrees and a distance above 0", line)
+        rooms[text["room"]].append(
+            ResponseFile(table.path.parent / text["file"], azimuth, elevation, distance)
+        )
+    return rooms
+
+
 def find_rooms(folder: Path, split: str | None, need_distance: bool) -> list[tuple[ResponseFile, ...]]:
     """The split's rooms in `directions.csv`."""
-    table, rooms = folder / "directions.csv", defaultdict(list)
-    rows = csv.DictReader(table.read_text("utf-8-sig", "replace").splitlines(), restval="")
-    needed = ["file", "room", "azimuth", "elevation", *["distance_m"] * need_distance]
-    if missing := [name for name in needed if name not in (rows.fieldnames or ())]:
-        raise InputError(table, f"its header lacks {', '.join(missing)}")
-    for row in rows:
-        try:
-            azimuth, elevation = float(row["azimuth"]), float(row["elevation"])
-            distance = float(row.get("distance_m") or (0 if need_distance else USUAL_DISTANCE))
-            if not (abs(azimuth) <= 360 and abs(elevation) <= 90 and 0 < distance < math.inf):
-                raise ValueError
-        except ValueError:
-            raise InputError(table, "needs angles in degrees and a distance above 0", rows.line_num) from None
-        rooms[row["room"]].append(ResponseFile(folder / row["file"], azimuth, elevation, distance))
-    if not rooms:
-        raise InputError(table, "lists no responses")
+    table = folder / "directions.csv"
+    rooms = _responses_by_room(read_table(table), need_distance)
     found = [tuple(rooms[name]) for name in sorted(rooms)]
     if split and len(found) < len(SPLITS):
         log.warning(f"{table}: has fewer than {len(SPLITS)} rooms, so splits share them")

@@ -12,7 +12,7 @@ from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import FeatureSpec, feature_spec, only_array
 from seldcli.recordings.labelled import Labelled
-from seldcli.spec import AUGMENTATIONS, NETWORKS, Array, TrainingOptions
+from seldcli.spec import AUGMENTATIONS, NETWORKS, TrainingOptions
 from seldcli.targets import Labels
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,8 @@ def _features(source: Source, name: str, preset: str | None) -> FeatureSpec:
     if arrays.is_features(source.path):
         stored = arrays.stored_spec(source.path)
         return feature_spec(preset, *stored.arrays) if preset else stored
-    found: tuple[Array, ...] = ("foa", "mic")
-    if not source.twin:
-        with source.open([only_array(preset)], paired=False) as (recording,):
-            found = (recording.array,)
+    with source.open_all(only_array(preset)) as recordings:
+        found = tuple(each.array for each in recordings)
     own = "stereo" if found == ("stereo",) else design(name).presets.get(found[0], design(name).preset)
     return feature_spec(preset or own, *found)
 
