@@ -14,10 +14,10 @@ from scipy.optimize import linear_sum_assignment
 from seldcli.events import Events
 from seldcli.geometry import angle_between
 from seldcli.io.audio import open_audio
-from seldcli.io.corpus import Companions, find_inputs
-from seldcli.io.labels import read_events
+from seldcli.io.corpus import find_inputs
+from seldcli.io.labels import find_labels, read_events
 from seldcli.locate import RATE, locate
-from seldcli.spec import AUDIO_SUFFIXES, LABEL_RATE, LABEL_SUFFIXES, AudioOptions
+from seldcli.spec import AUDIO_SUFFIXES, LABEL_RATE, AudioOptions
 
 
 def main() -> None:
@@ -27,12 +27,12 @@ def main() -> None:
     parser.add_argument("--format")
     arguments = parser.parse_args()
     inputs = find_inputs(arguments.audio, AUDIO_SUFFIXES)
-    labels = Companions([arguments.labels], LABEL_SUFFIXES, "labels")
+    labels = find_labels([arguments.labels], inputs)
 
     errors: list[float] = []
     sources = surplus = unlabelled = false_alarms = 0
     for each in inputs:
-        truth = read_events(labels.match(each, len(inputs) == 1)).at_rate(LABEL_RATE)
+        truth = read_events(labels.match(each)).at_rate(LABEL_RATE)
         with open_audio(each.path, AudioOptions(arguments.format), "foa") as recording:
             found = Events.concatenate(list(locate(recording.blocks(RATE))))
             frames = -(-(recording.samples or 0) * LABEL_RATE // recording.rate)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import SELD, SHARED, Cost, measure
+from timing import SELD, SHARED, Cost, compile_package, measure
 
 
 def show(name: str, times: Cost, base: Cost) -> None:
@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
 
+    compile_package()
     real = args.cases / "2022/real_starss22"
     base = measure([sys.executable, args.tools / "plain_read.py", real], args.repeats)
     show("real_starss22: plain_read.py", base, base)

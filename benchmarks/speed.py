@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import ONE_THREAD, SELD, SHARED, Cost, measure
+from timing import ONE_THREAD, SELD, SHARED, Cost, compile_package, measure
 
 # Audio is prepared in other processes, since a child's peak memory starts from its parent's.
-PREPARE = [sys.executable, Path(__file__).with_name("prepare_audio.py")]
+PREPARE = [sys.executable, str(Path(__file__).with_name("prepare_audio.py"))]
 OUT = Path("out")
 
 
@@ -149,6 +149,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, help="keep the inputs here between runs; they take 5 GB")
     args = parser.parse_args()
     tools = args.tools.resolve()
+    compile_package()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
         (work := args.work or Path(scratch)).mkdir(exist_ok=True)

@@ -1,16 +1,25 @@
 """Timing whole processes."""
 
+import compileall
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SELD = [Path(sys.executable).with_name("seld")]
 ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def compile_package() -> None:
+    """As pip does on installing. A copy that may not write bytecode would compile at every start."""
+    package = find_spec("seldcli")
+    assert package and package.origin
+    compileall.compile_dir(Path(package.origin).parent, quiet=1)
 
 
 class Cost(NamedTuple):

@@ -3,7 +3,8 @@
 import argparse
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
+from contextlib import AbstractContextManager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,7 +26,8 @@ from seldcli.training.run import Training
 def step_seconds(name: str, width: float, layout: torch.memory_format) -> float:
     chosen = design(name)
     features = feature_spec(chosen.preset, "foa")
-    network = chosen.build(NetworkSpec(name, "cartesian", features, 11, width)).to(memory_format=layout)
+    network = chosen.build(NetworkSpec(name, "cartesian", features, 11, width))
+    network.to(memory_format=layout)  # type: ignore[call-overload]
     batch = torch.randn(
         chosen.ours.batch, features.maps, chosen.ours.frames * features.per_label, features.bins
     )
@@ -41,12 +43,12 @@ def step_seconds(name: str, width: float, layout: torch.memory_format) -> float:
 
 def network_share(inputs: Path, labels: Path, options: TrainingOptions, cores: int) -> float:
     """Of the loop's wall time, what is neither data loading, augmentation nor validation."""
-    spent: Counter[str] = Counter()
+    spent: defaultdict[str, float] = defaultdict(float)
 
-    def timed(owner: object, name: str):
+    def timed(owner: object, name: str) -> AbstractContextManager[object]:
         function = getattr(owner, name)
 
-        def wrapper(*arguments):
+        def wrapper(*arguments: object) -> object:
             start = time.perf_counter()
             result = function(*arguments)
             spent[name] += time.perf_counter() - start
@@ -64,7 +66,7 @@ def network_share(inputs: Path, labels: Path, options: TrainingOptions, cores: i
     ):
         Training(recordings, Path(folder, "model"), options=options, cores=cores).run()
     whole = spent.pop("run")
-    return 1 - spent.total() / whole
+    return 1 - sum(spent.values()) / whole
 
 
 def main() -> None:

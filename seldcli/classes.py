@@ -1,15 +1,8 @@
 """Class lists: the DCASE datasets' and a user's own."""
 
-import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-
-from seldcli.errors import InputError
-from seldcli.spec import MAX_CLASSES
-
-log = logging.getLogger(__name__)
 
 _OFFICE = (
     *("knock", "drawer", "clearthroat", "phone", "keysDrop", "speech"),
@@ -30,54 +23,45 @@ DATASETS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("2022", "2023", "2024", "2025", "starss", "starss22", "starss23"), _STARSS),
 }
 
-
-def load_classes(file_or_dataset: str | Path) -> tuple[str, ...]:
-    """A dataset's names, or those of a file with one a line. Position is index: nothing is reordered."""
-    if dataset := DATASETS.get(str(file_or_dataset).lower().removeprefix("dcase")):
-        return dataset
-    path = Path(file_or_dataset)
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = file.readlines(1000 * MAX_CLASSES)
-    except FileNotFoundError:
-        raise InputError(path, f"is neither a file nor a dataset ({', '.join(DATASETS)})") from None
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text with one class name a line") from None
-    names = tuple(filter(None, map(str.strip, lines)))
-    if not 0 < len(names) <= MAX_CLASSES:
-        raise InputError(path, f"must name 1 to {MAX_CLASSES} classes, one a line")
-    name, times = Counter(names).most_common(1)[0]
-    if times > 1:
-        raise InputError(path, f"names the class {name!r} {times} times")
-    return names
+INDICES_AMONG_NAMES = (
+    "has class indices where other files have names; give --classes the model that predicted it, "
+    "or the names in that model's order"
+)
 
 
 def dataset_order(names: Iterable[str]) -> tuple[str, ...] | None:
     """The names in the order of the DCASE dataset that has just these classes, if there is one."""
-    spelt = {_plain(name): name for name in set(names)}
+    spelt = {plain(name): name for name in set(names)}
     for dataset in DATASETS.values():
-        if spelt.keys() == set(map(_plain, dataset)):
-            return tuple(spelt[_plain(name)] for name in dataset)
+        if spelt.keys() == set(map(plain, dataset)):
+            return tuple(spelt[plain(name)] for name in dataset)
     return None
 
 
-def order_classes(names: Iterable[str], given: Sequence[str] | None = None) -> tuple[str, ...]:
-    """The class list for names found in labels: a DCASE dataset's order, else `given`, else sorted."""
-    found = sorted(set(names))
-    spelt: dict[str, str] = {}
-    for name in [] if given else found:
-        if (other := spelt.setdefault(_plain(name), name)) != name:
-            log.warning("%r and %r are two classes, unless --classes names only one of them", other, name)
-    known = dataset_order(found)
-    return known if known and len(known) == len(found) else tuple(given or found)
+def order_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """The class list for names found in labels: a DCASE dataset's order, else sorted.
+
+    Names that differ only as `plain` ignores are one class, in its commonest spelling.
+    """
+    counts = Counter(names)
+    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.swapcase()))
+    found = {plain(name): name for name in reversed(ranked)}.values()
+    return dataset_order(found) or tuple(sorted(found))
+
+
+def order_exactly(names: Sequence[str]) -> tuple[str, ...]:
+    """A DCASE dataset's order, else the one given. Every spelling stays a class of its own."""
+    known = dataset_order(names)
+    return known if known and len(known) == len(names) else tuple(names)
 
 
 def positions(names: Iterable[str], classes: Sequence[str]) -> list[int]:
-    """Each name's index among `classes`, or -1. Case, spacing and `_` matter only to break a tie."""
+    """Each name's index among `classes`, or -1. What `plain` ignores only breaks a tie."""
     exact = {name: index for index, name in enumerate(classes)}
-    loose = {_plain(name): index for name, index in exact.items()}
-    return [exact[name] if name in exact else loose.get(_plain(name), -1) for name in names]
+    loose = {plain(name): index for name, index in exact.items()}
+    return [exact[name] if name in exact else loose.get(plain(name), -1) for name in names]
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """Without what people type differently: case, spacing, `_`, a last full stop, and Unicode's variants."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".").split())

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from seldcli.classes import load_classes
 from seldcli.io import arrays, sidecar
+from seldcli.io.classlist import load_classes
 from seldcli.io.decoders import open_decoder
 from seldcli.io.labels import read_labels
 from seldcli.io.modelfile import read_model, read_tensors, to_record

@@ -36,7 +36,11 @@ class Events:
         """The rows of all, at the highest frame rate, with the columns that all have."""
         parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
         lists = {part.names for part in parts if part.names}
-        names = order_classes(set().union(*lists)) if len(lists) > 1 else next(iter(lists), None)
+        names = (
+            order_classes(name for each in lists for name in each)
+            if len(lists) > 1
+            else next(iter(lists), None)
+        )
         if len(lists) > 1 and names:
             parts = [part.with_classes(names) for part in parts]
         rate = max(part.frame_rate for part in parts)

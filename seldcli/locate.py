@@ -4,10 +4,9 @@ Each cell of the spectrum votes for the direction of its intensity, with more we
 direct sound. Diffuse sound scatters its votes, and a source piles them up. Only ratios count, never a level.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from seldcli.features.stft import frame_blocks, spectra
 from seldcli.geometry import XYZ, unit
 from seldcli.io.atomic import writing
 from seldcli.io.audio import open_audio
-from seldcli.io.labeltext import format_events
+from seldcli.io.labeltext import write_pieces
 from seldcli.presets import FeatureSpec
 from seldcli.spec import AudioOptions
 
@@ -42,27 +41,26 @@ _APART = np.cos(np.radians(35))
 
 
 def locate(audio: Iterable[np.ndarray]) -> Iterator[Events]:
-    """The rows of each frame that has any, as soon as they are known, from ACN/SN3D blocks at RATE."""
-    silence = np.zeros((5, len(_grid()[0])), np.float32)
-    context = deque([silence] * LOOKAHEAD, 2 * LOOKAHEAD + 1)
-    tracks = np.zeros((2, 3))  # where each was last heard
-    for number, tally in enumerate(chain(_tallies(_votes(audio)), repeat(silence, LOOKAHEAD))):
-        context.append(tally)
-        if number >= LOOKAHEAD and len(found := _sources(np.array(context))):
-            track = max(([0, 1][: len(found)], [1, 0][: len(found)]), key=lambda t: np.vdot(tracks[t], found))
-            tracks *= 0.9
-            tracks[track] = found
-            frame = np.full(len(found), number - LOOKAHEAD)
-            yield Events(frame, np.zeros_like(frame), np.array(track), found)
+    """The rows of consecutive spans, as soon as they are known, from ACN/SN3D blocks at RATE."""
+    context = silence = np.zeros((LOOKAHEAD, 5, len(_grid()[0])), np.float32)
+    tracks, first = np.zeros((2, 3)), 0  # where each was last heard
+    for tallies in chain(_tallies(_votes(audio)), [silence]):
+        context = np.concatenate([context[-2 * LOOKAHEAD :], tallies])
+        if len(context) > 2 * LOOKAHEAD:
+            found = _sources(context)
+            frame, rank = np.nonzero(found.any(axis=2))
+            if len(frame):
+                track = rank ^ _swaps(found, tracks)[frame]
+                yield Events(frame + first, np.zeros_like(frame), track, found[frame, rank])
+            first += len(found)
 
 
-def locate_file(path: Path, out: Path, reading: AudioOptions = AudioOptions()) -> None:
-    """Write a recording's rows as a CSV file; either path may be `-`."""
+def locate_file(
+    path: Path, out: Path, reading: AudioOptions = AudioOptions(), dialect: str | None = None
+) -> None:
+    """Write a recording's rows as a label file; either path may be `-`."""
     with open_audio(path, reading, "foa") as recording, writing(out) as file:
-        for events in locate(recording.blocks(RATE)):
-            file.write(format_events(events).encode())
-            if recording.samples is None:
-                file.flush()
+        write_pieces(file, locate(recording.blocks(RATE)), dialect, path)
 
 
 def _votes(audio: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -110,32 +108,46 @@ def _tallies(votes: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[np.ndar
         sums = [np.bincount(slots, each.ravel(), size) for each in (*(directions * weight), weight)]
         counts = np.array(sums, np.float32).reshape(4, whole + 1, -1).swapaxes(0, 1)
         counts[:1] += open_frame
-        yield from finished(counts[:whole])
+        yield finished(counts[:whole])
         open_frame = counts[whole:]
     if filled:
-        yield from finished(open_frame)
+        yield finished(open_frame)
 
 
 def _sources(context: np.ndarray) -> np.ndarray:
-    """Up to two directions for the middle one of some frames' tallies, the stronger first."""
-    points = _grid()[0]
-    faded = context * _FADE[:, None, None]
+    """(frames, 2, 3) directions, the stronger first or else zero, for the tallies with full context."""
+    points, count = _grid()[0], len(context) - 2 * LOOKAHEAD
+    fades = sum(fade * np.eye(count, len(context), step, np.float32) for step, fade in enumerate(_FADE))
+    sums = (fades @ context.reshape(len(context), -1)).reshape(count, 5, -1)
+    plain = np.array([fade * context[step : step + count, 4] for step, fade in enumerate(_FADE)])
     # Votes on both sides bridge a pause, yet add no frame before or after a sound.
-    heard = np.minimum(faded[: LOOKAHEAD + 1, 4].max(axis=0), faded[LOOKAHEAD:, 4].max(axis=0))
-    vectors, excess = faded[:, :3].sum(axis=0), faded[:, 3].sum(axis=0)
-    candidates = excess * (excess > _WEAKEST * excess.max())
-    found: list[np.ndarray] = []
-    for enough in _ENOUGH:
+    heard = np.minimum(plain[: LOOKAHEAD + 1].max(axis=0), plain[LOOKAHEAD:].max(axis=0))
+    excess = sums[:, 3]
+    candidates = excess * (excess > _WEAKEST * excess.max(axis=1, keepdims=True))
+    found = np.zeros((count, 2, 3), np.float32)
+    for rank, enough in enumerate(_ENOUGH):
         candidates *= heard > enough
-        if not candidates.any():
-            break
-        direction = points[candidates.argmax()]
+        rows = np.flatnonzero(candidates.any(axis=1))
+        vectors, directions = sums[rows, :3], points[candidates[rows].argmax(axis=1)]
         for _ in range(3):  # climb from the grid to the peak
-            direction = unit(vectors @ _closeness(points @ direction))
-        if not found or direction @ found[0] < _APART:
-            found.append(direction)
-        candidates *= points @ direction < _APART
-    return np.array(found)
+            directions = unit((vectors @ _closeness(directions @ points.T)[..., None])[..., 0])
+        is_new = (directions * found[rows, 0]).sum(axis=1) < _APART
+        found[rows, rank] = directions * is_new[:, None]
+        candidates[rows] *= directions @ points.T < _APART
+    return found
+
+
+def _swaps(found: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+    """In which frames the stronger source continues the second track. `tracks` follows the sources."""
+    swaps = np.zeros(len(found), int)
+    for frame in np.flatnonzero(found[:, 0].any(axis=1)):
+        pair = found[frame]
+        swaps[frame] = swap = int(np.vdot(tracks, pair[::-1]) > np.vdot(tracks, pair))
+        tracks *= 0.9
+        tracks[swap] = pair[0]
+        if pair[1].any():
+            tracks[1 - swap] = pair[1]
+    return swaps
 
 
 def _closeness(cosines: np.ndarray) -> np.ndarray:

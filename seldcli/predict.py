@@ -18,17 +18,16 @@ from seldcli.events import Events
 from seldcli.features.patterns import feature_patterns
 from seldcli.features.sources import Source
 from seldcli.features.windows import SPAN, Window, windows
-from seldcli.geometry import nearest_2019_cell, to_angles, to_vectors
 from seldcli.io import arrays
 from seldcli.io.atomic import writing
-from seldcli.io.labeltext import format_events
+from seldcli.io.labeltext import write_pieces
 from seldcli.io.modelfile import read_model
 from seldcli.model import Model
 from seldcli.nn.device import choose_device
 from seldcli.nn.inference import infer, load_network
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
-from seldcli.spec import STREAM, TIMED_DIALECTS
+from seldcli.spec import STREAM
 
 LIVE_SPAN = 10  # label frames of a stream that are answered at once
 
@@ -130,26 +129,16 @@ def save_predictions(
     predictor: Predictor, source: Source, target: Path, dialect: str | None = None, raw: Path | None = None
 ) -> None:
     """Write the events, and to `raw` an array (frames, tracks, classes, [activity, x, y, z, metres])."""
-    packed, parts = [], []
+    packed = []
 
-    def text(events: Events, header: bool = True) -> bytes:
-        if dialect == "2019":
-            events = replace(events, direction=to_vectors(*nearest_2019_cell(*to_angles(events.direction))))
-        try:
-            return format_events(events, dialect, header).encode()
-        except SeldError as error:
-            raise InputError(source.path, str(error)) from None
+    def pieces() -> Iterator[Events]:
+        for outputs, events in predictor.spans(source):
+            if raw:
+                packed.append(_packed(outputs))
+            yield events
 
     with writing(target) as file:
-        for number, (outputs, events) in enumerate(predictor.spans(source)):
-            packed += [_packed(outputs)] if raw else []
-            if dialect in TIMED_DIALECTS:
-                parts.append(events)
-            else:
-                file.write(text(events, header=not number))
-                file.flush()
-        if parts:
-            file.write(text(Events.concatenate(parts)))
+        write_pieces(file, pieces(), dialect, source.path)
         if raw:
             with writing(raw) as raw_file:
                 np.save(raw_file, np.concatenate(packed))

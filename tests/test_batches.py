@@ -207,9 +207,11 @@ def test_a_full_disk_names_the_file_and_leaves_nothing(audio, tmp_path):
     assert (result.returncode, result.stderr.splitlines()) == (1, lines) and not names_in(tmp_path / "out")
 
 
-def test_light_commands_load_nothing_heavy(untrained, scenes, tmp_path):
+def test_light_commands_load_nothing_heavy(seld, untrained, scenes, tmp_path):
     take, labels = scenes / "foa/scene_0000.wav", scenes / "metadata"
+    seld(*(already_done := ["predict", untrained, take, "-o", tmp_path / "pred"]))
     commands = [
+        already_done,
         ["--help"],
         ["train", "--help"],
         ["score", labels, labels],
@@ -262,6 +264,34 @@ def test_two_recordings_do_not_share_labels_by_their_stem(seld, scenes, tmp_path
     result = seld("augment", *arguments, "-j", 1, status=1)
     assert result.stdout == f"{tmp_path / 'out/foa/a/x__r0.wav'}\n"
     assert "b/x.wav" in result.stderr and "a/x.wav" in result.stderr
+
+
+def test_a_recording_does_not_take_another_days_labels(seld, scenes, tmp_path):
+    for day in ("day1", "day2"):
+        for tree in ("takes", "labels"):
+            (tmp_path / tree / day).mkdir(parents=True)
+        shutil.copy(scenes / "foa/scene_0000.wav", tmp_path / "takes" / day / "caf\xe9.wav")
+    shutil.copy(scenes / "metadata/scene_0000.csv", tmp_path / "labels/day1/cafe\u0301.csv")
+    seld("check", tmp_path / "takes/day1", "--labels", tmp_path / "labels")
+    refused = seld("check", tmp_path / "takes/day2", "--labels", tmp_path / "labels", status=1)
+    assert "could be its labels or" in refused.stdout
+
+
+def test_out_may_name_the_file_of_one_input(seld, scenes, tmp_path):
+    seld("locate", scenes / "foa/scene_0000.wav", "--dialect", "events", "-o", tmp_path / "one.csv")
+    assert (tmp_path / "one.csv").read_text().startswith("start_s,end_s,class,azimuth,elevation\n")
+    assert (
+        "would both be written" in seld("locate", scenes / "foa", "-o", tmp_path / "all.csv", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize("command", ["augment", "check"])
+def test_a_doubtful_dialect_can_be_named(seld, scenes, tmp_path, command):
+    (tmp_path / "a.csv").write_text("3,1,0,40,-10,20\n3,2,0,0,0,20\n")
+    words = [command, scenes / "foa/scene_0000.wav", "--labels", tmp_path / "a.csv"]
+    words += ["-o", tmp_path / "out"] * (command == "augment")
+    assert "say which with --dialect" in seld(*words, status=1).output
+    seld(*words, "--dialect", "polar-m")
 
 
 def test_a_users_own_labels_are_never_lost(seld, scenes, tmp_path):

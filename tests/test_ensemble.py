@@ -70,6 +70,13 @@ def test_each_class_gets_its_own_threshold():
     assert 0.05 < low < 0.3 and 0.7 < high < 0.95
 
 
+def test_a_small_gain_for_one_class_does_not_move_its_threshold_far():
+    activity = np.where(ACTIVE, [0.7, 0.97], [0.3, 0.02])
+    activity[:10, :, 1] = 0.87  # one false alarm, which only a threshold that deafens the other class avoids
+    _, second = choose_thresholds([decode(outputs(ACTIVE, 0), 0.5)], [outputs(activity, 0)])
+    assert 0.3 <= second <= 0.7
+
+
 def test_calibration_moves_any_heads_threshold_to_one_half():
     activity = calibrated(cell([0.2, 0.33, 0.5], [0, 0, 0]), 0.33).activity.ravel()
     assert activity[0] < 0.5 < activity[2] and activity[1] == pytest.approx(0.5)

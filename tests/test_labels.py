@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from seldcli import spec
-from seldcli.classes import DATASETS, load_classes, order_classes
+from seldcli.classes import DATASETS, order_classes
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.geometry import angle_between, to_angles, to_vectors
 from seldcli.io import dialects, table
+from seldcli.io.classlist import load_classes
 from seldcli.io.decimals import parse_decimals
 from seldcli.io.labels import read_events, read_labels, write_events
 from seldcli.io.labeltext import format_events
@@ -112,13 +113,16 @@ def test_a_bad_value_is_named_with_its_line(saved, row, problem):
         ("hello", "not a label file"),
         (b"\xff\xfe1\x00", "not UTF-8"),
         ("1,1,0,0,0,0", ":1: a zero vector"),
-        ("time,class,track,azimuth,elevation\n1,1,0,0,0", "header must name"),
+        (
+            "time,class,track,azimuth,elevation\n1,1,0,0,0",
+            "header lacks start_s, end_s .not understood: 'time'",
+        ),
         ("frame,class,azimuth,elevation\n1,1,0,0", "20 ms"),
         ("1;1;0;10,5;0;1.230", "1.230 is ambiguous"),
         (HEADER_2019 + "cough,2,1,0,0,1", ":2: the event ends before"),
         (HEADER_2019 + "cough,0,86000,0,0,1\n" * 2, ":3: the events pass the limit"),
         (HEADER_2019 + "cough,0,1,0,0,1\n" * 101, "100 events sound at once"),
-        ("0\t1\tdog", ":1: a label needs a direction"),
+        ("0\t1\tdog", ":1: a label must end in its direction"),
     ],
 )
 def test_other_files_are_refused(saved, text, problem):
@@ -230,10 +234,75 @@ def test_events_join_on_one_class_list():
         make([0], 2).with_classes(["a", "b"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Start;End;Label;Azimuth;Elevation\n0:59,5;1:23,5;dog;30°;-10°\n1:00:00;1:00:01;cat;170;0\nTotal;;2;;",
+        'start,end,class,az,el\n"59,5","83,5",dog,30,-10\n3600,3601,cat,170,0\n3659.5,3684.5,Total,20,-10',
+        "59.5,83.5,dog,30,-10\n3600,3601,cat,170,0",
+        "file,start,end,class,az,el,source\na.wav,59.5,83.5,dog,30,-10,me\n,3600,3601,cat,170,0,you",
+    ],
+)
+def test_a_typed_event_list_reads_like_the_clean_one(saved, text):
+    clean = "start_s,end_s,class,azimuth,elevation\n59.5,83.5,dog,30,-10\n3600,3601,cat,170,0\n"
+    assert format_events(read_events(saved(text)), "events") == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("start,end,class,azimuth\n0,1,dog,10\n1,2,dog,148.6", ":3: azimuth 148.6 is behind"),
+        (
+            "file,start,end,class,az,el\na.wav,0,1,dog,0,0\nb.wav,0,1,dog,0,0",
+            "several recordings under 'file'",
+        ),
+        ("start,end,class,az,el,distance\n0,1,owl,0,0,45", "distances need a unit"),
+        ("start,end,class,az,el,distance (ft)\n0,1,owl,0,0,45", "unknown unit"),
+        ("start,end,class,az,elevaton\n0,1,owl,0,0", "lacks elevation .not understood: 'elevaton'"),
+    ],
+)
+def test_an_event_list_that_would_be_misread_is_refused(saved, text, problem):
+    with pytest.raises(InputError, match=problem):
+        read_events(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"dog",\n"cat, tabby",\nowl,',
+        "sep=;\nOur classes;\n;\nIndex;Name;Remark\n0;dog;loud\n1;cat, tabby;\n2;owl;",
+        "# from the survey\n0\tdog\n1\tcat, tabby\n2\towl",
+    ],
+)
+def test_a_class_list_from_a_spreadsheet(saved, text):
+    assert load_classes(saved(text)) == ("dog", "cat, tabby", "owl")
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("Our classes\n\ndog\ncat", ":1: may be a title"),
+        ("id,class\n1,dog\n2,cat", ":2: must name class 0"),
+        ("dog,loud\ncat,soft", "several columns"),
+    ],
+)
+def test_a_class_list_whose_indices_are_in_doubt_is_refused(saved, text, problem):
+    with pytest.raises(InputError, match=problem):
+        load_classes(saved(text))
+
+
+def test_class_lists_in_text_and_in_models(tmp_path, trained, scenes, untrained):
+    (tmp_path / "a.txt").write_text("Class\nspeech, female\n\nowl\n")
+    assert load_classes(tmp_path / "a.txt") == ("speech, female", "owl")
+    assert load_classes(trained) == load_classes(scenes / "classes.txt")
+    with pytest.raises(InputError, match="without class names"):
+        load_classes(untrained)
+
+
 def test_class_lists(saved):
     assert order_classes(sorted(DATASETS["2019"])) == load_classes("dcase2019") == DATASETS["2019"]
     assert order_classes(["b", "a", "b"]) == ("a", "b")
-    assert order_classes(["a"], given=["b", "a"]) == ("b", "a")
+    assert order_classes(["dog", "Cat", "Dog", "Dog", "cat."]) == ("Cat", "Dog")
     assert load_classes(saved("\ufeffb\r\na\r\n\r\n")) == ("b", "a")
     for text, problem in (("a\na", "2 times"), ("", "must name")):
         with pytest.raises(InputError, match=problem):

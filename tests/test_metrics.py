@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import t
 
+from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.geometry import Transform, angle_between, to_vectors, unit
 from seldcli.metrics import counts
@@ -94,6 +95,15 @@ def test_perfect_and_silent_predictions(pairs):
     perfect = evaluate([(ours.at_rate(50), replace(ours, track=0 * ours.track)) for ours, _ in pairs], 4)
     assert (perfect.seld, perfect.class_f.tolist()) == (0, [1, 1, 1, 0])
     assert evaluate([(ours, Events.empty()) for ours, _ in pairs], CLASSES).seld == 1
+
+
+def test_named_classes_match_by_name():
+    rows = np.arange(3), np.zeros(3, int), np.zeros(3, int), np.eye(3)
+    reference = Events(*rows, names=("Owl",))
+    guess = Events(*rows, names=("owl",)).with_classes(["dog", "owl"])
+    assert evaluate([(reference, guess)], 2).f == pytest.approx(1)
+    with pytest.raises(SeldError, match="whole list"):
+        evaluate([(reference, Events(*rows))], 2)
 
 
 def test_stereo_folds_both_sides():

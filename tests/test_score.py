@@ -168,10 +168,18 @@ def test_one_system_has_one_unit(score, put):
     assert "pred/b.csv: seems to differ from pred/a.csv" in score("0,0,0,30,0,200", "0,0,0,30,0,2", status=1)
 
 
-def test_look_alike_names_are_joined_or_pointed_out(score):
+def test_look_alike_names_are_one_class_unless_the_list_has_both(score, put):
     reference = "start,end,class,az,el 0,1,caf\xe9,0,0 2,3,cafe\u0301,0,0"
     assert score(reference, reference)["classes"] == ["caf\xe9"]
-    assert "are two classes" in score(reference, "start,end,class,az,el 0,1,Caf\xe9,0,0")["warnings"]
+    capital = reference.replace("caf", "Caf")
+    assert score(reference, capital)["micro"]["f"] == pytest.approx(1)
+    put("both.txt", "caf\xe9 Caf\xe9")
+    assert score(reference, capital, "--classes", "both.txt")["micro"]["f"] == 0
+
+
+def test_swapped_arguments_are_pointed_out(score):
+    assert "REF comes first" in score("0,0,0,0.6,0.8,0", "0,0,0,30,0")["warnings"]
+    assert not score("0,0,0,30,0", "0,0,0,0.6,0.8,0")["warnings"]
 
 
 def test_what_official_scorers_misread_is_refused(score):

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from seldcli.io.jobs import Job
 
 
-def output_path(folder: Path, relative: Path, suffix: str) -> Path:
-    """Where `-o` puts the result for an input."""
-    return STREAM if folder == STREAM else folder / relative.with_suffix(suffix)
+def output_path(out: Path, relative: Path, suffix: str) -> Path:
+    """Where `-o` puts the result for an input. One that has the result's suffix names the file itself."""
+    is_file = out == STREAM or (out.suffix.lower() == suffix and not out.is_dir())
+    return out if is_file else out / relative.with_suffix(suffix)
 
 
 @dataclass

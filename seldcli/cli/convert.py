@@ -33,7 +33,7 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
     help=f"A label dialect, or an audio format: {', '.join(_AUDIO_TARGETS)}.",
 )
 @options.out_folder_or_stream
-@options.dialect("--from", "dialect")
+@options.dialect("--from", "--dialect", "dialect")
 @options.classes
 @options.labels(required=False)
 @options.audio_options

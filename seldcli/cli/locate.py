@@ -8,7 +8,7 @@ import click
 from seldcli.cli import options
 from seldcli.cli.batch import Batch, output_path
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec import AUDIO_SUFFIXES, AudioOptions, label_suffix
 
 
 @click.command(
@@ -20,9 +20,12 @@ from seldcli.spec import AUDIO_SUFFIXES, AudioOptions
 )
 @click.argument("audio", type=PATH, nargs=-1)
 @options.out_folder_or_stream
+@options.out_dialect
 @options.audio_options
 @options.batch_options()
-def locate(audio: tuple[Path, ...], out: Path, reading: AudioOptions, batch: Batch) -> None:
+def locate(
+    audio: tuple[Path, ...], out: Path, dialect: str | None, reading: AudioOptions, batch: Batch
+) -> None:
     """Find the directions of whatever sounds, with no model.
 
     For each ambisonic recording, writes rows of frame,class,track,azimuth,elevation every 100 ms: up to two
@@ -33,7 +36,8 @@ def locate(audio: tuple[Path, ...], out: Path, reading: AudioOptions, batch: Bat
     from seldcli.locate import locate_file
 
     def plan(each: Input) -> Job:
-        csv = output_path(out, each.relative, ".csv")
-        return Job(partial(locate_file, each.path, csv, reading), [each.path], [csv], {"locate": reading})
+        target = output_path(out, each.relative, label_suffix(dialect))
+        work = partial(locate_file, each.path, target, reading, dialect)
+        return Job(work, [each.path], [target], {"locate": reading, "dialect": dialect})
 
     batch.run(batch.find(audio, AUDIO_SUFFIXES), plan)

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from seldcli.classes import load_classes
 from seldcli.cli.batch import Batch
 from seldcli.spec import DIALECTS, FORMATS, STREAM, AudioOptions
 
@@ -87,6 +86,12 @@ def _file(path: str) -> Path:
     return _folder(path)
 
 
+def _classes(source: str) -> tuple[str, ...] | None:
+    from seldcli.io.classlist import load_classes
+
+    return load_classes(source) if source else None
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -105,7 +110,7 @@ no_stream = parsed(_folder, "a folder")
 
 _out = functools.partial(click.option, "-o", "--out", type=PATH, required=True, metavar="DIR")
 out_folder = _out(callback=no_stream, help="Folder to write to.")
-out_folder_or_stream = _out(help="Folder to write to, or - for standard output.")
+out_folder_or_stream = _out(help="Folder to write to; for one input, also a file, or - for standard output.")
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="Seed of all random choices."
 )
@@ -120,8 +125,14 @@ classes = click.option(
     "--classes",
     type=click.Path(readable=False),  # so that shells complete it
     metavar="FILE|DATASET",
-    callback=lambda _context, _option, source: source and load_classes(source),
-    help="Class names in the order of their indices: a file with one a line, or a DCASE year.",
+    callback=parsed(_classes, "a file or a dataset"),
+    help="Class names in the order of their indices: a file with one a line, a model, or a DCASE year.",
+)
+out_dialect = click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS),
+    metavar="NAME",
+    help=f"Layout to write: {', '.join(DIALECTS)}. A year is what its official scorer reads.",
 )
 device = click.option(
     "--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps. Default: a GPU if there is one."

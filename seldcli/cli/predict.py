@@ -6,7 +6,7 @@ import click
 
 from seldcli.cli import options
 from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import DIALECTS, INPUT_SUFFIXES, AudioOptions, label_suffix
+from seldcli.spec import INPUT_SUFFIXES, AudioOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.features.sources import Source
@@ -32,7 +32,7 @@ def _work(
         "sox take.flac -t wav - | seld predict model.safetensors - -o -",
     )
 )
-@click.argument("model", type=options.PATH)
+@click.argument("model", type=click.Path(path_type=Path, dir_okay=False, readable=False))
 @click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT...")
 @options.out_folder_or_stream
 @click.option(
@@ -45,12 +45,7 @@ def _work(
     metavar="DIR",
     help="Also save activity and vectors there, as NPY.",
 )
-@click.option(
-    "--dialect",
-    type=click.Choice(DIALECTS),
-    metavar="NAME",
-    help=f"Layout to write: {', '.join(DIALECTS)}. A year is what its official scorer reads.",
-)
+@options.out_dialect
 @options.mic
 @options.audio_options
 @options.device

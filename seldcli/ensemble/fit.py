@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seldcli.classes import plain
 from seldcli.decode import decode
 from seldcli.ensemble.combine import calibrated, combine, stack
 from seldcli.errors import SeldError
@@ -16,17 +17,19 @@ from seldcli.outputs import Outputs
 from seldcli.targets import Labels
 
 _THRESHOLDS = np.arange(1, 20) / 20
+# A class has few different sounds to validate on. So it pays, in F-score, for leaving what suits all classes.
+_PRICE_OF_SELD, _HIGHEST_PRICE = 3, 0.2
 
 
 def equal_ensemble(members: Sequence[Model]) -> Model:
     """The plain mean, which needs no data."""
     for member in members:
         member.require_directions()
-    named = {member.names for member in members if member.names}
+    named = {tuple(map(plain, member.names)): member.names for member in reversed(members) if member.names}
     if len(named) > 1 or len({len(member.classes) for member in members}) > 1:
         lists = " and ".join(dict.fromkeys(f"({', '.join(member.classes)})" for member in members))
         raise SeldError(f"the members have different classes: {lists}; train them with the same --classes")
-    classes = next(iter(named), members[0].classes)
+    classes = next(iter(named.values()), members[0].classes)
     ensemble = Model(classes, (0.5,) * len(classes), {}, members=list(members), method="equal")
     if "stereo" in ensemble.arrays and len(ensemble.arrays) > 1:
         raise SeldError("a stereo model cannot join four-channel ones")
@@ -40,7 +43,10 @@ def score(references: Sequence[Events], outputs: Sequence[Outputs], thresholds: 
 
 def choose_thresholds(references: Sequence[Events], outputs: Sequence[Outputs]) -> tuple[float, ...]:
     """Each class's best by F-score. Neighbouring thresholds vote too, so that a lucky spike does not win."""
-    scores = np.stack([score(references, outputs, threshold).class_f for threshold in _THRESHOLDS])
+    trials = [score(references, outputs, threshold) for threshold in _THRESHOLDS]
+    shared = np.array([trial.seld for trial in trials])
+    price = np.minimum(_PRICE_OF_SELD * (shared - shared.min()), _HIGHEST_PRICE)
+    scores = np.stack([trial.class_f for trial in trials]) - price[:, None]
     padded = np.pad(scores, [(1, 1), (0, 0)], "edge")
     merit = padded[:-2] + 2 * scores + padded[2:] - 1e-6 * np.abs(_THRESHOLDS - 0.5)[:, None]
     return tuple(_THRESHOLDS[merit.argmax(axis=0)].tolist())

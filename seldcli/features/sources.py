@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ class Source:
     path: Path  # audio, features, or `-`
     twin: Path | None = None  # the microphone-array recording of the same scene
     options: AudioOptions = AudioOptions()
+
+    def __post_init__(self) -> None:
+        vars(self).update(path=Path(self.path), twin=self.twin and Path(self.twin))  # scripts pass text
 
     @property
     def files(self) -> list[Path]:
@@ -56,7 +59,7 @@ class Source:
         if differences := arrays.stored_spec(self.path).differences(spec):
             raise InputError(self.path, f"was made with other settings than are needed: {differences}")
         made_with = sidecar.read(self.path).get("settings", {}).get("reading", {})
-        for name, value in asdict(self.options).items():
+        for name, value in vars(self.options).items():
             # A format that merely names the array has just been checked.
             if value not in (None, *CHANNELS) and list(value) != list(made_with.get(name) or ()):
                 raise InputError(self.path, f"was made without this --{name}; give it to `seld features`")
@@ -92,7 +95,7 @@ def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[s
         except SeldError as error:
             raise InputError(source.path, str(error)) from None
         arrays.write_blocks(target, _extracted(recordings, spec))
-    return {"features": asdict(spec)}
+    return {"features": vars(spec)}
 
 
 class Sources:

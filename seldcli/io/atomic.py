@@ -23,6 +23,7 @@ def _host() -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` if the block ends well."""
+    path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{_host()}-{os.getpid()}-{next(_serial)}.part")
     _unfinished.add(partial)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from math import isqrt
 from pathlib import Path
 
@@ -50,7 +51,9 @@ class Recording:
         self.assumed = not (options.format or self.declared)
         self.array = FORMATS[self.format]
         self._check_format(options, expect)
-        self._matrix = self._correction(options.orientation)
+        if (matrix := _correction(self.format, options.orientation)) is None:
+            raise InputError(path, f"no swap of {self.array} channels undoes this --orientation")
+        self._matrix = matrix
         self._inspected = False
 
     @property
@@ -154,11 +157,13 @@ class Recording:
         if self.declared not in (None, self.format):
             self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
 
-    def _correction(self, orientation: tuple[float, float, float] | None) -> np.ndarray:
-        turn = Transform.rotation(*(orientation or (0, 0, 0)))
-        if not turn.suits(self.array):
-            raise InputError(self.path, f"no swap of {self.array} channels undoes this --orientation")
-        return turn.channel_matrix(self.array) @ TO_FOA.get(self.format, np.eye(len(self.channels)))
+
+@cache
+def _correction(format: str, orientation: tuple[float, float, float] | None) -> np.ndarray | None:
+    turn, array = Transform.rotation(*(orientation or (0, 0, 0))), FORMATS[format]
+    if not turn.suits(array):
+        return None
+    return turn.channel_matrix(array) @ TO_FOA.get(format, np.eye(CHANNELS[array]))
 
 
 def _channels(count: int) -> str:
@@ -173,7 +178,7 @@ def open_audio(
 
     `expect` is the array that the caller needs. It is assumed if neither `options` nor the file names one.
     """
-    with open_decoder(path) as decoder:
+    with open_decoder(path := Path(path)) as decoder:
         yield Recording(path, decoder, options, expect)
 
 

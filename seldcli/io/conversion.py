@@ -29,7 +29,7 @@ def convert_labels(
     file = _read(source, dialect, to)
     events, year = file.events, DATASETS.get(to.removesuffix("-ref"))
     if not classes and file.names:
-        classes = _class_list(set(file.names), to)
+        classes = _class_list(file.names, to)
     elif not classes and DIALECTS[to].named:
         implied = DATASETS.get("2019" if file.dialect.name == "2019" else dialect or "", year)
         classes = implied if implied and events.label.max(initial=0) < len(implied) else None
@@ -45,11 +45,11 @@ def convert_labels(
 
 def shared_classes(sources: Sequence[Path], to: str, dialect: str | None = None) -> tuple[str, ...] | None:
     """One list for the names in all the files, if `to` turns names into indices."""
-    names: set[str] = set()
+    names: list[str] = []
     for source in [] if DIALECTS[to].named else sources:
         with suppress(SeldError, OSError):  # the file's own conversion reports it
             if source != STREAM and _has_text_below_header(source):
-                names.update(_read(source, dialect, to).names or ())
+                names += _read(source, dialect, to).names or ()
     if not names:
         return None
     classes = _class_list(names, to)
@@ -65,7 +65,7 @@ def _has_text_below_header(path: Path) -> bool:
     return bool((rest.strip() or first).translate(None, b"0123456789+-.,; \t\r\n"))
 
 
-def _class_list(names: set[str], to: str) -> tuple[str, ...]:
+def _class_list(names: Sequence[str], to: str) -> tuple[str, ...]:
     year = DATASETS.get(to)
     return year if year and min(positions(names, year)) >= 0 else order_classes(names)
 

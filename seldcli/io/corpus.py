@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 from seldcli.errors import InputError, SeldError
 from seldcli.spec import STREAM
@@ -37,7 +38,7 @@ def walk(folder: Path, suffixes: Sequence[str], skip: Path | None = None) -> Ite
 
 def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | None = None) -> list[Input]:
     """Folders' files relative to their folder, and single files relative to their common folder."""
-    paths = list(dict.fromkeys(paths))
+    paths = list(dict.fromkeys(map(Path, paths)))
     single = {path: Path(os.path.normpath(path.absolute())) for path in paths if not path.is_dir()}
     parents = [full.parent for path, full in single.items() if path != STREAM]
     common = os.path.commonpath(parents) if parents else ""
@@ -61,10 +62,14 @@ def _in_common(first: Sequence[str], second: Sequence[str]) -> int:
     return next((n for n, (a, b) in enumerate(zip_longest(first, second)) if a != b), len(first))
 
 
+def _key(file: Input) -> str:
+    return normalize("NFC", file.relative.stem).casefold()  # macOS decomposes accents
+
+
 def _by_stem(files: Iterable[Input]) -> dict[str, list[Input]]:
     found = defaultdict(list)
     for each in files:
-        found[each.relative.stem.casefold()].append(each)
+        found[_key(each)].append(each)
     return found
 
 
@@ -97,17 +102,26 @@ class Companions:
             if not first.path.samefile(other.path):
                 raise InputError(recording.path, f"its {self.kind} could be {first.path} or {other.path}")
         if first.relative.parent != recording.relative.parent:
-            for rival in self._recordings.get(recording.relative.stem.casefold(), ()):
-                elsewhere = rival.relative.parent != recording.relative.parent
-                if elsewhere and first in self._closest(rival) and not rival.path.samefile(recording.path):
-                    raise InputError(
-                        recording.path, f"{first.path} could be its {self.kind} or {rival.path}'s"
-                    )
+            for rival in self._rivals(recording, first):
+                raise InputError(recording.path, f"{first.path} could be its {self.kind} or {rival}'s")
         return first.path
+
+    def _rivals(self, recording: Input, file: Input) -> Iterator[Path]:
+        """Other recordings with a claim on a file that matches by its stem alone."""
+        for rival in self._recordings.get(_key(recording), ()):
+            elsewhere = rival.relative.parent != recording.relative.parent
+            if elsewhere and file in self._closest(rival) and not rival.path.samefile(recording.path):
+                yield rival.path
+        # Two trees with the same folders: day2/take.wav must not get the labels of day1/take.wav.
+        ours, theirs = recording.path.absolute().parent, file.path.absolute().parent
+        if ours.name != theirs.name and ours.parent != theirs.parent:
+            namesake = ours.parent / theirs.name / recording.path.name
+            if namesake.exists() and (theirs.parent / ours.name).is_dir():
+                yield namesake
 
     def _closest(self, recording: Input) -> list[Input]:
         folder, stem = recording.relative.parent, recording.relative.stem
-        namesakes = self._by_place.get((folder, stem)) or self._by_stem.get(stem.casefold())
+        namesakes = self._by_place.get((folder, stem)) or self._by_stem.get(_key(recording))
         if not namesakes:
             raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
         if len(namesakes) == 1:

@@ -95,8 +95,15 @@ def identify(table: Table, given: str | None = None, expected: str | None = None
     if dialect is None:
         _refuse_strange_header(table)
         return _from_values(table, given, hint)
+    _refuse_lost_columns(table, dialect)
+    if dialect.timed and "track" in dialect.columns and _is_text(table, dialect.columns.index("track")):
+        dialect = replace(dialect, columns=tuple("" if c == "track" else c for c in dialect.columns))
     if "distance" in dialect.columns:
         unit = _unit(table, dialect.columns.index("distance"), given, hint)
+        if dialect.timed and unit == "distance_cm" and not given:  # only datasets' frames are usually in cm
+            raise InputError(
+                table.path, "its distances need a unit: name the column distance_m or distance_cm"
+            )
         return replace(dialect, columns=tuple(unit if c == "distance" else c for c in dialect.columns))
     if dialect.columns == DIALECTS["2019"].columns:
         if hint is None or (not given and hint != "2019"):
@@ -141,8 +148,35 @@ def _refuse_strange_header(table: Table) -> None:
         return
     words = map(_letters, table.header)
     if not len(table.lines) or any(re.match("az|el|start|onset|time|dist", word) for word in words):
-        needed = "frame (or start and end), class, and azimuth and elevation (or x, y and z), once each"
-        raise InputError(table.path, f"is not a label file: its header must name {needed}")
+        raise InputError(table.path, f"is not a label file: its header {_header_fault(table.header)}")
+
+
+def _header_fault(header: tuple[str, ...]) -> str:
+    columns = list(map(column_of, header))
+    if repeated := [column for column in columns if column and columns.count(column) > 1]:
+        return f"names {repeated[0].removesuffix('_s')} twice"
+    times = ["frame"] if "frame" in columns else ["start_s", "end_s"]
+    needed = [*times, "class", *("xyz" if "x" in columns else ["azimuth", "elevation"])]
+    lacking = ", ".join(column for column in needed if column not in columns)
+    unknown = ", ".join(repr(heading[:30]) for heading in header if not column_of(heading))
+    return f"lacks {lacking}" + f" (not understood: {unknown})" * bool(unknown)
+
+
+def _is_text(table: Table, column: int) -> bool:
+    return bool(len(table.lines) and np.isnan(table.numbers[:, column]).all())
+
+
+def _refuse_lost_columns(table: Table, dialect: Dialect) -> None:
+    """Unknown columns are passed over, unless the labels would be wrong without them."""
+    for column, heading in enumerate(table.header or ()):
+        word = "" if dialect.columns[column] else _letters(heading)
+        if re.fullmatch("dist(ance)?(ft|feet|mm|km|in|inches|yd|yards)", word):
+            raise InputError(table.path, f"{heading!r} has an unknown unit; use distance_m or distance_cm")
+        names_files = re.fullmatch("(audio|wav)?file(name)?|recording", word) and table.cells
+        if names_files and len({row[column] for row in table.cells or ()} - {""}) > 1:
+            raise InputError(
+                table.path, f"lists several recordings under {heading!r}; each needs its own file"
+            )
 
 
 def _from_values(table: Table, given: str | None, hint: str | None) -> Dialect:
@@ -153,7 +187,9 @@ def _from_values(table: Table, given: str | None, hint: str | None) -> Dialect:
         return DIALECTS["audacity"]
     if given and given != "audacity" and len(DIALECTS[given].columns) == width:
         return DIALECTS[given]
-    if table.cells and width in (5, 6) and np.isnan(table.numbers[:, 0]).all():
+    if width == 5 and _is_text(table, 2) and not _is_text(table, 3):
+        return replace(DIALECTS["events"], header=None)
+    if width in (5, 6) and _is_text(table, 0):
         return replace(DIALECTS["2019-ref"], columns=DIALECTS["2019-ref"].columns[:width], header=None)
     if width == 4:
         if given:

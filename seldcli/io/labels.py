@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from seldcli.classes import DATASETS, order_classes, positions
+from seldcli.classes import DATASETS, order_exactly, positions
 from seldcli.errors import InputError
 from seldcli.events import Events, ragged_range
 from seldcli.geometry import to_angles, to_vectors
@@ -24,6 +24,7 @@ __all__ = ["LabelFile", "find_labels", "label_suffixes", "read_events", "read_la
 
 _AUDACITY_LABEL = re.compile(r"(.*?)((?:\s+(az|el|m|onscreen)=(?!.*\s\3=)\S+)*)", re.DOTALL)
 _AUDACITY_COLUMNS = {key: column for column, key in AUDACITY_KEYS.items()}
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _HUGE = 1e9
 
@@ -101,7 +102,13 @@ def read_labels(
     if not len(table.lines):
         table = replace(table, numbers=np.zeros((0, len(layout.columns))))
     names = _index_names(table, layout)
+    _read_clock_times(table, layout)
     values = _checked(table, layout, lenient)
+    if layout.timed and layout.stereo:  # folding would lose what someone has written down
+        behind = "is behind, which stereo labels cannot be; add elevations, 0 where they are unknown"
+        table.require(
+            np.abs(values["azimuth"]) <= 90, lambda row: f"azimuth {values['azimuth'][row]:g} {behind}"
+        )
     columns = {"line": table.lines.astype(np.int32), "label": values["class"].astype(np.int32)}
     columns |= {key: values[key].astype(np.int32) for key in ("frame", "track", "onscreen") if key in values}
     if "azimuth" in values:
@@ -135,13 +142,22 @@ def _index_names(table: Table, layout: Dialect) -> tuple[str, ...] | None:
     written = [normalize("NFC", unprotect(row[column])).replace("\xa0", " ") for row in table.cells]
     legible = np.array([bool(name) and not _CONTROL.search(name) for name in written])
     table.require(legible, lambda row: f"the class must be a name or an index, not {written[row][:40]!r}")
-    names = order_classes(written)
+    names = order_exactly(sorted(set(written)))
     if layout.name == "2019-ref" and min(positions(names, DATASETS["2019"])) >= 0:
         names = DATASETS["2019"]  # one recording has only some of them
     if len(names) > MAX_CLASSES:
         raise InputError(table.path, f"has more than {MAX_CLASSES} classes")
     table.numbers[:, column] = positions(written, names)
     return names
+
+
+def _read_clock_times(table: Table, layout: Dialect) -> None:
+    """Put the seconds of times such as 1:23.5 and 0:01:23.5 in the table's numbers."""
+    for column in (layout.columns.index(key) for key in ("start_s", "end_s") if key in layout.columns):
+        for row in np.flatnonzero(np.isnan(table.numbers[:, column])).tolist():
+            if clock := _CLOCK.fullmatch(table.text(row, column)):
+                hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+                table.numbers[row, column] = round(3600 * hours + 60 * minutes + seconds, 9)
 
 
 def _checked(table: Table, layout: Dialect, lenient: bool) -> dict[str, np.ndarray]:
@@ -205,7 +221,9 @@ def _unpack_audacity(table: Table, layout: Dialect) -> tuple[Table, Dialect]:
         pairs = (setting.split("=", 1) for setting in parts[2].split())
         labels.append({"class": parts[1], **{_AUDACITY_COLUMNS[key]: value for key, value in pairs}})
         if "azimuth" not in labels[-1]:
-            raise InputError(table.path, "a label needs a direction, as in 'dog az=30 el=0'", int(line))
+            raise InputError(
+                table.path, "a label must end in its direction, as in 'dog az=30 el=0'", int(line)
+            )
     if not labels:
         return table, layout
     keys = [key for key in ("class", *AUDACITY_KEYS) if any(key in label for label in labels)]

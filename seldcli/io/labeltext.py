@@ -1,18 +1,21 @@
 """Events as the text of a label file."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from seldcli.classes import DATASETS, dataset_order, positions
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
-from seldcli.geometry import to_angles
+from seldcli.geometry import nearest_2019_cell, to_angles, to_vectors
 from seldcli.io.atomic import write_text
 from seldcli.io.dialects import DIALECTS, Dialect
 from seldcli.io.spans import to_spans
 from seldcli.io.table import protect
+from seldcli.spec import TIMED_DIALECTS
 
 AUDACITY_KEYS = {"azimuth": "az", "elevation": "el", "distance_m": "m", "onscreen": "onscreen"}
 _NEED_DISTANCE = ("2024", "polar-cm", "polar-m")  # other layouts with the column get zeros, meaning unknown
@@ -25,6 +28,19 @@ def write_events(path: Path, events: Events, dialect: str | Dialect | None = Non
     except SeldError as error:
         raise InputError(path, str(error)) from None
     write_text(Path(path), text)
+
+
+def write_pieces(file: BinaryIO, pieces: Iterable[Events], dialect: str | None, source: Path) -> None:
+    """Write consecutive spans of a system's answer for `source`, each at once if the dialect allows."""
+    pieces = [Events.concatenate(list(pieces))] if dialect in TIMED_DIALECTS else pieces
+    for number, events in enumerate(pieces):
+        if dialect == "2019":
+            events = replace(events, direction=to_vectors(*nearest_2019_cell(*to_angles(events.direction))))
+        try:
+            file.write(format_events(events, dialect, header=not number).encode())
+        except SeldError as error:
+            raise InputError(source, str(error)) from None
+        file.flush()
 
 
 def format_events(events: Events, dialect: str | Dialect | None = None, header: bool = True) -> str:

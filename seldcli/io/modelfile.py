@@ -30,8 +30,14 @@ def write_tensors(path: Path, kind: str, record: dict[str, Any], tensors: dict[s
         file.write(safetensors.numpy.save(tensors, {"seld": header}))
 
 
+def looks_like_model(path: Path) -> bool:
+    """A safetensors file starts with the length of its JSON header, in eight bytes."""
+    with path.open("rb") as file:
+        return file.read(9)[6:] == b"\0\0{"
+
+
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    path.open("rb").close()  # safetensors' own errors do not name the file
+    Path(path).open("rb").close()  # safetensors' own errors do not name the file
     try:
         with safetensors.safe_open(path, "numpy") as file:
             record = json.loads(file.metadata()["seld"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import numpy as np
@@ -39,5 +39,5 @@ class Spool:
 
 @contextmanager
 def spooled(blocks: Iterable[np.ndarray]) -> Iterator[Spool]:
-    with TemporaryFile() as file:
+    with SpooledTemporaryFile(1) as file:  # so that short recordings make no file at all
         yield Spool(blocks, file)

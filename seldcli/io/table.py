@@ -17,6 +17,8 @@ from seldcli.spec import MAX_LABEL_BYTES, MAX_ROWS, STREAM
 
 _FEWEST_COLUMNS = 4  # of a header; fewer are a title
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_QUOTED_DECIMAL = re.compile(r'"-?\d+,(\d\d?|\d{4,})"')
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _PLAIN_HEADER = re.compile(rb"([A-Za-z_,]+)\r?\n")
 
 
@@ -83,13 +85,14 @@ def _read_numbers(path: Path, data: bytes) -> Table | None:
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
+    text = cell.replace("\N{MINUS SIGN}", "-").replace(decimal, ".").removesuffix("°")
     try:
-        return None if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-").replace(decimal, "."))
+        return None if "_" in cell else float(text)
     except ValueError:
         return None
 
 
-def _split(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Line number and cells of the rows that hold anything, without empty cells at the end."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
@@ -103,14 +106,25 @@ def _split(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
         raise InputError(path, f"is not CSV: {error}", reader.line_num) from None
 
 
+def _is_total(rows: list[tuple[int, list[str]]]) -> bool:
+    """Whether the last row sums up the others. If its word also stands above it, that is a name."""
+    words = set(filter(_TOTAL.fullmatch, rows[-1][1]))
+    return bool(words) and all(words.isdisjoint(row) for _, row in rows[1:-1])
+
+
 def _read_cells(path: Path, lines: list[str]) -> Table:
     last = next((line for line in reversed(lines) if line.strip(",; \t\r\n")), "")
     unquoted = re.sub(r'"[^"]*"', "", last)
     delimiter = next((mark for mark in "\t;|," if unquoted.count(mark) > 1), " ")
-    decimal = "." if delimiter in ", " else ","
+    # Between commas, a decimal comma stands in quotes, where three digits after it might be thousands.
+    quoted_commas = delimiter == "," and any(map(_QUOTED_DECIMAL.search, lines))
+    decimal = "," if delimiter not in ", " or quoted_commas else "."
     cells: list[list[str]] = []
     header, numbers, places = None, [], []
-    for line, row in _split(path, lines, delimiter):
+    rows = list(split_rows(path, lines, delimiter))
+    if rows[1:] and _is_total(rows):
+        rows.pop()
+    for line, row in rows:
         values = [to_number(cell, decimal) for cell in row]
         if cells or any(value is not None for value in values):
             cells.append(row)

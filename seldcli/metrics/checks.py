@@ -64,6 +64,15 @@ def check_frame_rate(references: Files, predictions: Files, refuse: bool) -> Non
         log.warning("%s:%d: %s", *found[:2], problem)
 
 
+def check_sides(references: Files, predictions: Files) -> None:
+    """No dataset's references are x, y, z, as the official predictions are."""
+    sides = [
+        {"x" in file.dialect.columns for file in side if len(file)} for side in (references, predictions)
+    ]
+    if sides == [{True}, {False}]:
+        log.warning("the references are laid out as predictions, and the predictions not; REF comes first")
+
+
 def check_references(files: Files, rules: Rules) -> None:
     empty = [file for file in files if not len(file)]
     if empty and not rules.corrected and 2022 <= rules.year <= 2024:

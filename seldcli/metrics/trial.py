@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seldcli.classes import DATASETS, dataset_order, order_classes, positions
+from seldcli.classes import DATASETS, INDICES_AMONG_NAMES, dataset_order, order_classes, positions
 from seldcli.errors import InputError, SeldError
 from seldcli.events import resample
 from seldcli.geometry import GRID_2019, nearest_2019_cell
@@ -59,6 +59,7 @@ def load_trial(
     if rules.year == 2019 and rules.corrected and all(map(_is_on_grid, references)):
         systems = [list(map(_on_nearest_cell, system)) for system in systems]
     checks.check_references(references, rules)
+    checks.check_sides(references, systems[0])
     for side in (references, *systems):
         checks.check_rows(side, rules, classes, lenient=bool(edition))
         if rules.distance:
@@ -162,7 +163,7 @@ def _class_names(
     if usual and min(positions(listed, usual)) >= 0:
         return usual
     if indexed and not known:
-        raise InputError(indexed.path, "has class indices where other files have names; give --classes")
+        raise InputError(indexed.path, INDICES_AMONG_NAMES)
     return known or order_classes(name for file in files for name in file.names_in_use)
 
 

@@ -26,13 +26,22 @@ class Evaluation:
 
 
 def evaluate(pairs: Iterable[tuple[Events, Events]], classes: int) -> Evaluation:
-    """Score (reference, prediction) pairs with the same class indices by the corrected 2023 metrics."""
-    files = list(pairs)
+    """Score (reference, prediction) pairs by the corrected 2023 metrics. Named classes match by name."""
+    files = [(_numbered_as(reference, guess, classes), guess) for reference, guess in pairs]
     rules = Rules(fold=any(side.stereo for pair in files for side in pair))
     rows = [(_rows(reference, classes, rules), _rows(guess, classes, rules)) for reference, guess in files]
     counts = figures.total(count(rows, classes, rules)[0])
     overall = {name: float(value) for name, value in figures.micro(counts, rules).items()}
     return Evaluation(**overall, class_f=np.nan_to_num(figures.per_class(counts, rules)["f"]))
+
+
+def _numbered_as(reference: Events, guess: Events, classes: int) -> Events:
+    """A file numbers only the names that it holds."""
+    if reference.names and guess.names:
+        return reference.with_classes(guess.names)
+    if any(side.names and len(side.names) != classes for side in (reference, guess)):
+        raise SeldError("one side has class indices, so the other needs the whole list; use `with_classes`")
+    return reference
 
 
 def _rows(events: Events, classes: int, rules: Rules) -> Rows:

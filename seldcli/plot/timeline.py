@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
-from seldcli.classes import dataset_order, order_classes
+from seldcli.classes import INDICES_AMONG_NAMES, dataset_order, order_classes
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.geometry import to_angles
@@ -42,12 +42,12 @@ class Timeline:
         end: float,
     ) -> "Timeline":
         files = [read_events(path, dialect) for path in paths]
-        written = {name for events in files for name in events.names or ()}
+        written = [name for events in files for name in events.names or ()]
         known = classes or dataset_order(written)
         classes, stereo = known or order_classes(written), any(events.stereo for events in files)
         for number, (path, events) in enumerate(zip(paths, files, strict=True)):
             if written and len(events) and not (known or events.names):
-                raise InputError(path, "has class indices, where another file has names; give --classes")
+                raise InputError(path, INDICES_AMONG_NAMES)
             try:
                 events = events.with_classes(classes) if classes else events
             except SeldError as error:

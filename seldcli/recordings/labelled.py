@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from seldcli.classes import order_classes, positions
+from seldcli.classes import order_classes, order_exactly, positions
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.sources import Source, Sources
@@ -83,15 +83,15 @@ def choose_classes(
         raise SeldError("the labels hold no events")
     indices = max((each.label.max() + 1 for each in events if not each.names), default=0)
     if given:  # scoring reads a dataset's names in the dataset's order
-        return tuple(given) if indices else order_classes(given, given)
+        return tuple(given) if indices else order_exactly(given)
     used = {each.names[label] for each in events if each.names for label in set(each.label.tolist())}
     if indices <= len(inherited) and min(positions(used, inherited), default=0) >= 0:
         return tuple(inherited)
-    names = {name for each in events for name in each.names or ()}  # a 2019 file brings all of that year's
+    names = order_classes(name for each in events for name in each.names or ())
     if names and indices:
         raise SeldError(
             "some labels name their classes and others number them; give the order with --classes"
         )
     if max(indices, len(names)) > MAX_CLASSES:
         raise SeldError(f"the labels have more classes than the limit of {MAX_CLASSES}")
-    return order_classes({name.casefold(): name for name in sorted(names)}.values()) or unnamed(indices)
+    return names or unnamed(indices)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seldcli.classes import plain
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.sources import Source
@@ -214,4 +215,4 @@ def _draw_donors(host: Scene, pool: Sequence[Scene], rng: np.random.Generator) -
 
 def _classes(events: Events) -> set[int | str]:
     """By name where there are names, since each file numbers them in its own way."""
-    return {events.names[label] if events.names else label for label in set(events.label.tolist())}
+    return {plain(events.names[label]) if events.names else label for label in set(events.label.tolist())}

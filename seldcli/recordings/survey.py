@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seldcli.classes import plain
 from seldcli.io.corpus import Companions
 from seldcli.recordings.alignment import misalignment
 from seldcli.recordings.check import Needs, Report
@@ -27,11 +28,20 @@ class Survey:
         self.reports: list[Report] = []
         self.seconds: Counter[int | str] = Counter()
         self.files: Counter[int | str] = Counter()
+        self._spellings: dict[str, str] = {}
 
     def add(self, report: Report) -> None:
         self.reports.append(report)
-        self.seconds.update(report.class_seconds)
-        self.files.update(report.class_seconds.keys())
+        names = [self._spelt(name) for name in report.class_seconds]
+        for name, seconds in zip(names, report.class_seconds.values(), strict=True):
+            self.seconds[name] += seconds  # type: ignore[assignment]
+        self.files.update(set(names))
+
+    def _spelt(self, name: int | str) -> int | str:
+        """As it first was, unless the expected classes tell such spellings apart."""
+        if isinstance(name, int) or name in (self.needs.classes or ()):
+            return name
+        return self._spellings.setdefault(plain(name), name)
 
     @cached_property
     def classes(self) -> list[int | str]:

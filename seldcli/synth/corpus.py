@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seldcli.classes import order_classes
+from seldcli.classes import order_exactly
 from seldcli.io import sidecar
 from seldcli.io.atomic import write_text
 from seldcli.io.audio import write_audio
@@ -42,7 +42,7 @@ class Corpus:
         self.out, self.settings, self.split, self.distance, self.seed = out, settings, split, distance, seed
         self.arrays = [array for array in CHANNELS if array in arrays]
         voices = find_classes(sounds, split, out) if sounds else CLASSES
-        self.classes = order_classes(voices)
+        self.classes = order_exactly(sorted(voices))
         self.voices = [voices[name] for name in self.classes]
         self.interferer: Voice = (
             Recorded.find(interferer_sounds, split, out) if interferer_sounds else clutter

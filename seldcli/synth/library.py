@@ -13,6 +13,7 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
+from seldcli.classes import plain
 from seldcli.errors import InputError
 from seldcli.geometry import to_vectors
 from seldcli.io.audio import RATES, read_audio
@@ -101,13 +102,14 @@ def _responses_by_room(table: Table, need_distance: bool) -> dict[str, list[Resp
     if not table.cells:
         raise InputError(table.path, "lists no responses")
     rooms = defaultdict(list)
+    names: dict[str, str] = {}  # each room keeps its first spelling
     for line, cells, values in zip(table.lines.tolist(), table.cells, table.numbers.tolist(), strict=True):
         text, number = dict(zip(columns, cells, strict=True)), dict(zip(columns, values, strict=True))
         azimuth, elevation = number["azimuth"], number["elevation"]
         distance = number["distance_m"] if need_distance or text.get("distance_m") else USUAL_DISTANCE
         if not (text["file"] and abs(azimuth) <= 360 and abs(elevation) <= 90 and 0 < distance < math.inf):
             raise InputError(table.path, "needs a file, angles in degrees and a distance above 0", line)
-        rooms[text["room"]].append(
+        rooms[names.setdefault(plain(text["room"]), text["room"])].append(
             ResponseFile(table.path.parent / text["file"], azimuth, elevation, distance)
         )
     return rooms

@@ -106,7 +106,9 @@ def plan(
     if options.distance and any(has_distance) and not all(has_distance):
         log.warning("only some labels have distances, so distance is not learned")
     if any(each.stereo for each in events) and features.arrays != ("stereo",):
-        raise SeldError("the labels are folded to the front for stereo, but the audio has four channels")
+        raise SeldError(
+            "the labels have no elevation, as for stereo, but the audio has four channels; add elevations"
+        )
     tracks = max((Labels.of(each).tracks for each in events), default=1)
     if recipe.head == "softmax" and any((each.frame[2:] == each.frame[:-2]).any() for each in events):
         log.warning("the labels have three or more sources at once, which the softmax head can barely report")
