@@ -1,51 +1,36 @@
-"""Time `seld score` as a whole process: against reading the same files, and at ten times the size."""
+"""The table of `speed.py scoring`: against reading the same files, and at ten times the size."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import SELD, SHARED, Cost, compile_package, measure
+from timing import SELD, Cost, measure, row, table
+
+_CLIPS = 3000
 
 
-def show(name: str, times: Cost, base: Cost) -> None:
-    wall, processor, memory = times
-    print(
-        f"{name:44} wall {wall:6.2f} s = {wall / base[0]:5.2f} x   "
-        f"processor {processor:6.2f} s = {processor / base[1]:5.2f} x   {memory:5.0f} MB",
-        flush=True,
-    )
+def _show(work: str, cost: Cost, base: Cost, target: str = "") -> None:
+    row(work, f"{cost.wall:.2f}", f"{cost.wall / base.wall:.2f}", target, f"{cost.megabytes:.0f} MB")
 
 
-def score(folder: Path, *options: str) -> list:
-    return [*SELD, "score", folder / "ref", folder / "pred", *options]
+def _score(folder: Path, options: str, repeats: int = 1) -> Cost:
+    return measure([*SELD, "score", folder / "ref", folder / "pred", *options.split()], repeats)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=Path, default=SHARED / "scoring/cases")
-    parser.add_argument("--tools", type=Path, default=SHARED / "tools")
-    parser.add_argument("--files", type=int, default=3000, help="size of the smaller 2025 set; 0 skips it")
-    parser.add_argument("--repeats", type=int, default=5)
-    args = parser.parse_args()
+def scoring(tools: Path, cases: Path) -> None:
+    table("Work", "Seconds", "Ratio", "Target", "Peak memory")
+    real = cases / "2022/real_starss22"
+    base = measure([sys.executable, tools / "plain_read.py", real], 5)
+    _show("STARSS22's 54 test files: the baseline", base, base)
+    _show("`score --edition 2022`", _score(real, "--edition 2022", 5), base, "1")
+    _show("The same with `--jackknife`", _score(real, "--edition 2022 --jackknife", 5), base, "1.2")
 
-    compile_package()
-    real = args.cases / "2022/real_starss22"
-    base = measure([sys.executable, args.tools / "plain_read.py", real], args.repeats)
-    show("real_starss22: plain_read.py", base, base)
-    for options in (["--edition", "2022"], ["--edition", "2022", "--jackknife"], []):
-        show(f"  score {' '.join(options)}", measure(score(real, *options), args.repeats), base)
-
-    sizes = [(args.files, 5), (10 * args.files, 5), (args.files, 50)] if args.files else []
+    sizes = [(_CLIPS, 5), (10 * _CLIPS, 5), (_CLIPS, 50)]
     for files, seconds in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            make = [sys.executable, args.tools / "make_labels.py", "2025", str(files), "1", folder]
-            subprocess.run([*make, "--seconds", str(seconds)], check=True)
-            times = measure(score(Path(folder), "--edition", "2025", "--jackknife"))
-        base = times if (files, seconds) == sizes[0] else base
-        show(f"2025 --jackknife: {files:,} files of {seconds} s", times, base)
-
-
-if __name__ == "__main__":
-    main()
+            make = [sys.executable, str(tools / "make_labels.py"), "2025", str(files), "1", folder]
+            subprocess.run([*make, "--seconds", str(seconds)], check=True, stdout=subprocess.DEVNULL)
+            cost = _score(Path(folder), "--edition 2025 --jackknife")
+        base = cost if (files, seconds) == sizes[0] else base
+        _show(f"2025 with `--jackknife`: {files:,} clips of {seconds} s", cost, base)

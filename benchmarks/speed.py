@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import ONE_THREAD, SELD, SHARED, Cost, compile_package, measure
+from scoring import scoring
+from timing import ONE_THREAD, SELD, SHARED, Cost, compile_package, measure, row, table
 
 # Audio is prepared in other processes, since a child's peak memory starts from its parent's.
 PREPARE = [sys.executable, str(Path(__file__).with_name("prepare_audio.py"))]
@@ -20,17 +21,8 @@ def clear() -> None:
 
 
 def seld(line: str, repeats: int = 1) -> Cost:
-    return measure([*SELD, *line.split(), "-q"], repeats, clear)
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    row(*["---"] * len(headings))
+    quiet = [] if line.startswith(("score", "plot")) else ["-q"]
+    return measure([*SELD, *line.split(), *quiet], repeats, clear)
 
 
 def targets(tools: Path) -> None:
@@ -57,10 +49,11 @@ def targets(tools: Path) -> None:
     ratio("Features of one file, whole process", seld("features one/foa -o out", 3).wall, start_up, "0.333")
     ratio("Features per file, two jobs against one", per_file("features {} -o out -j 2"), one_core, "0.556")
     ratio("`predict` per file, two cores", per_file("predict bearing.st {} -o out -j 2"), foa, "0.500")
-    augment = seld("augment few/foa --labels few/metadata -o out", 3).wall
-    copy = measure(["cp", "-r", OUT, "copy"], 3, lambda: shutil.rmtree("copy", ignore_errors=True)).wall
-    shutil.rmtree("copy")
-    ratio("`augment`, 16 patterns of four files", augment, copy, "2")
+    for size, count in (("few", "four"), ("many", "20")):
+        augment = seld(f"augment {size}/foa --labels {size}/metadata -o out", 3).wall
+        copy = measure(["cp", "-r", OUT, "copy"], 3, lambda: shutil.rmtree("copy", ignore_errors=True)).wall
+        shutil.rmtree("copy")
+        ratio(f"`augment`, 16 patterns of {count} files", augment, copy, "2")
     click = measure([sys.executable, "-c", "import click"], 15).wall
     ratio("`seld --help`", measure([*SELD, "--help"], 15).wall, click, "2")
 
@@ -86,16 +79,27 @@ COMMANDS = [
     "predict seldnet.st {}/foa --tta -o out",
     "predict stereo.st {}/stereo -o out",
     "ensemble-fit bearing.st seldnet.st --on {}/foa --labels {}/metadata -o out/m",
+    "train {}/foa --labels {}/metadata --val none --steps 50 -o out/m",
+    "train-sed {}/foa --labels {}/metadata --val none --steps 50 -o out/m",
+    "train-doa {}/foa --labels {}/metadata --val none --steps 50 --from sed.st -o out/m",
+    "score {}/metadata {}/metadata",
+    "convert {}/metadata --to events -o out",
 ]
+DECODE = "import glob, sys, soundfile\nfor path in glob.glob(sys.argv[1] + '/*.wav'): soundfile.read(path)"
 
 
 def commands() -> None:
     """Wall seconds for one file of a minute, for 20, and for 2,000 clips of five seconds."""
     table("`seld`", "One file", "20 files", "2,000 clips")
+    folders = "one/foa", "many/foa", "clips/stereo"
+    floors = (measure([sys.executable, "-c", DECODE, folder], 2).wall for folder in folders)
+    row("The baseline: reading with soundfile", *(f"{each:.2f}" for each in floors))
     for line in COMMANDS:
         sizes = ["one", "many"] + ["clips"] * ("{}/stereo -o" in line)
         times = [f"{seld(line.replace('{}', size)).wall:.2f}" for size in sizes]
         row(f"`{line.replace('{}/', '').split(' -o ')[0]}`", *times, *[""] * (3 - len(sizes)))
+    plot = seld("plot one/foa/scene_0000.wav one/metadata/scene_0000.csv -o out/a.png")
+    row("`plot` of audio and labels", f"{plot.wall:.2f}", "", "")
     synth = (seld(f"synth -o out --seconds 60 --moving 0 -j 1 --count {count}").wall for count in (1, 20))
     row("`synth --seconds 60 --moving 0 -j 1`", *(f"{each:.2f}" for each in synth), "")
 
@@ -136,27 +140,38 @@ def prepare() -> None:
         "train few/foa --labels few/metadata --steps 2 --val none --model seldnet -o seldnet.st",
         "train few/stereo --labels few/metadata --steps 2 --val none -o stereo.st",
         "ensemble-fit bearing.st seldnet.st --method equal -o both.st",
+        "train-sed few/foa --labels few/metadata --steps 2 --val none -o sed.st",
     ):
         seld(line)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="targets, commands or lengths; by default all")
+    parser.add_argument("tables", nargs="*", help="targets, commands, scoring or lengths; by default all")
     parser.add_argument(
         "--tools", type=Path, default=SHARED / "tools", help="the folder of plain_features.py"
     )
-    parser.add_argument("--work", type=Path, help="keep the inputs here between runs; they take 5 GB")
+    parser.add_argument(
+        "--cases", type=Path, default=SHARED / "scoring/cases", help="the official scorers' cases"
+    )
+    parser.add_argument(
+        "--work", type=Path, help="keep the inputs here between runs; they take 5 GB, and the runs 8 GB more"
+    )
     args = parser.parse_args()
-    tools = args.tools.resolve()
+    tools, cases = args.tools.resolve(), args.cases.resolve()
     compile_package()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
         (work := args.work or Path(scratch)).mkdir(exist_ok=True)
         os.chdir(work)
-        if not Path("both.st").exists():
+        if not Path("sed.st").exists():
             prepare()
-        tables = {"targets": lambda: targets(tools), "commands": commands, "lengths": lengths}
+        tables = {
+            "targets": lambda: targets(tools),
+            "commands": commands,
+            "scoring": lambda: scoring(tools, cases),
+            "lengths": lengths,
+        }
         for name in args.tables or tables:
             tables[name]()
         clear()

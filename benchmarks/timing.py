@@ -1,4 +1,4 @@
-"""Timing whole processes."""
+"""Timing whole processes, and printing the results as Markdown."""
 
 import compileall
 import os
@@ -13,6 +13,16 @@ from typing import NamedTuple
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SELD = [Path(sys.executable).with_name("seld")]
 ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    row(*["---"] * len(headings))
 
 
 def compile_package() -> None:
