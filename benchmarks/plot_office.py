@@ -19,7 +19,7 @@ def curves() -> dict[str, list[tuple[float, float]]]:
 
 
 if __name__ == "__main__":
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     for system, points in curves().items():
         axes.plot(*zip(*sorted(points), strict=True), "o-", label=system)

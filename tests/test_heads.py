@@ -39,6 +39,12 @@ def test_angle_loss_across_180_degrees(name, degrees):
     assert loss.rad2deg().item() == pytest.approx(degrees, abs=1e-3)
 
 
+def test_wangs_networks_pay_double_for_an_error_in_height():
+    silent, recipe = Raw(None, torch.zeros(1, 1, 1, 1, 3), None), design("resnet-gru").ours
+    level, above = (head("cartesian").doa_loss(silent, batch([0, 0, 30, up, 1]), recipe) for up in (0, 90))
+    assert [level.item(), above.item()] == pytest.approx([1, 2], abs=1e-3)
+
+
 @pytest.mark.parametrize("name", ["cartesian", "angles", "softmax"])
 @pytest.mark.parametrize("recipe", [Recipe(), PAPER])
 def test_an_empty_mask_gives_no_loss_and_no_gradient(name, recipe):

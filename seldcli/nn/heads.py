@@ -86,7 +86,8 @@ class Cartesian(Head):
     def _direction_loss(self, direction: Tensor, vectors: Tensor, active: Tensor, recipe: Recipe) -> Tensor:
         if recipe.squared_doa:
             return functional.mse_loss(self._vectors(direction) * active[..., None], vectors)
-        return masked_mean(chord(self._vectors(direction), vectors), active)
+        weights = vectors.new_tensor([1, 1, recipe.height_weight])
+        return masked_mean(chord(self._vectors(direction) * weights, vectors * weights), active)
 
     def _vectors(self, direction: Tensor) -> Tensor:
         return direction.tanh()

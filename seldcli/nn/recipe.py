@@ -23,6 +23,7 @@ class Recipe:
 
     sed_weight: float = 1.0
     doa_weight: float = 0.2
+    height_weight: float = 1.0  # of z in the distance between directions
     squared_doa: bool = False  # squared error over all cells, in place of distance over the active ones
 
     optimiser: Literal["adam", "amsgrad", "muon"] = "muon"

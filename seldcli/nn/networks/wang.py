@@ -46,7 +46,9 @@ WANG_PAPER = replace(
 
 def _design(encoder: Encoder, context: Context, head: str = "cartesian") -> Design:
     # Softmax's loss is a sum over classes, where the sigmoid's is a mean.
-    ours = Recipe(head=head, sed_weight=0.2 if head == "softmax" else 1.0)
+    sed_weight = 0.2 if head == "softmax" else 1.0
+    # Sources vary least in height, and such deep encoders can lose that axis for thousands of steps.
+    ours = Recipe(head=head, sed_weight=sed_weight, height_weight=2.0)
     return Design(partial(Wang, encoder, context), "wang", ours, replace(WANG_PAPER, head=head))
 
 
