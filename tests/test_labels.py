@@ -239,7 +239,7 @@ def test_events_join_on_one_class_list():
     [
         "Start;End;Label;Azimuth;Elevation\n0:59,5;1:23,5;dog;30°;-10°\n1:00:00;1:00:01;cat;170;0\nTotal;;2;;",
         'start,end,class,az,el\n"59,5","83,5",dog,30,-10\n3600,3601,cat,170,0\n3659.5,3684.5,Total,20,-10',
-        "59.5,83.5,dog,30,-10\n3600,3601,cat,170,0",
+        "59.5,83.5,dog,30,-10\n3600,3601,cat,170,0\nTotal,2",
         "file,start,end,class,az,el,source\na.wav,59.5,83.5,dog,30,-10,me\n,3600,3601,cat,170,0,you",
     ],
 )

@@ -113,7 +113,9 @@ def _is_total(rows: list[tuple[int, list[str]]]) -> bool:
 
 
 def _read_cells(path: Path, lines: list[str]) -> Table:
-    last = next((line for line in reversed(lines) if line.strip(",; \t\r\n")), "")
+    filled = (line for line in reversed(lines) if line.strip(",; \t\r\n"))
+    last = next(filled, "")
+    last = next(filled, last) if _TOTAL.match(last) else last  # a typed total may lack the empty cells
     unquoted = re.sub(r'"[^"]*"', "", last)
     delimiter = next((mark for mark in "\t;|," if unquoted.count(mark) > 1), " ")
     # Between commas, a decimal comma stands in quotes, where three digits after it might be thousands.
