@@ -36,12 +36,9 @@ class Events:
         """The rows of all, at the highest frame rate, with the columns that all have."""
         parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
         lists = {part.names for part in parts if part.names}
-        names = (
-            order_classes(name for each in lists for name in each)
-            if len(lists) > 1
-            else next(iter(lists), None)
-        )
-        if len(lists) > 1 and names:
+        names = next(iter(lists), None)
+        if len(lists) > 1:
+            names = order_classes(name for each in lists for name in each)
             parts = [part.with_classes(names) for part in parts]
         rate = max(part.frame_rate for part in parts)
         tables = [part.at_rate(rate)._columns() for part in parts]

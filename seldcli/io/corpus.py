@@ -101,23 +101,23 @@ class Companions:
         for other in others:
             if not first.path.samefile(other.path):
                 raise InputError(recording.path, f"its {self.kind} could be {first.path} or {other.path}")
-        if first.relative.parent != recording.relative.parent:
-            for rival in self._rivals(recording, first):
-                raise InputError(recording.path, f"{first.path} could be its {self.kind} or {rival}'s")
+        if first.relative.parent != recording.relative.parent and (rival := self._rival(recording, first)):
+            raise InputError(recording.path, f"{first.path} could be its {self.kind} or {rival}'s")
         return first.path
 
-    def _rivals(self, recording: Input, file: Input) -> Iterator[Path]:
-        """Other recordings with a claim on a file that matches by its stem alone."""
+    def _rival(self, recording: Input, file: Input) -> Path | None:
+        """Another recording with a claim on a file that matches by its stem alone."""
         for rival in self._recordings.get(_key(recording), ()):
             elsewhere = rival.relative.parent != recording.relative.parent
             if elsewhere and file in self._closest(rival) and not rival.path.samefile(recording.path):
-                yield rival.path
+                return rival.path
         # Two trees with the same folders: day2/take.wav must not get the labels of day1/take.wav.
         ours, theirs = recording.path.absolute().parent, file.path.absolute().parent
         if ours.name != theirs.name and ours.parent != theirs.parent:
             namesake = ours.parent / theirs.name / recording.path.name
             if namesake.exists() and (theirs.parent / ours.name).is_dir():
-                yield namesake
+                return namesake
+        return None
 
     def _closest(self, recording: Input) -> list[Input]:
         folder, stem = recording.relative.parent, recording.relative.stem

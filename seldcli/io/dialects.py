@@ -169,7 +169,9 @@ def _is_text(table: Table, column: int) -> bool:
 def _refuse_lost_columns(table: Table, dialect: Dialect) -> None:
     """Unknown columns are passed over, unless the labels would be wrong without them."""
     for column, heading in enumerate(table.header or ()):
-        word = "" if dialect.columns[column] else _letters(heading)
+        if dialect.columns[column]:
+            continue
+        word = _letters(heading)
         if re.fullmatch("dist(ance)?(ft|feet|mm|km|in|inches|yd|yards)", word):
             raise InputError(table.path, f"{heading!r} has an unknown unit; use distance_m or distance_cm")
         names_files = re.fullmatch("(audio|wav)?file(name)?|recording", word) and table.cells

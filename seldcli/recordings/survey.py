@@ -34,7 +34,7 @@ class Survey:
         self.reports.append(report)
         names = [self._spelt(name) for name in report.class_seconds]
         for name, seconds in zip(names, report.class_seconds.values(), strict=True):
-            self.seconds[name] += seconds  # type: ignore[assignment]
+            self.seconds.update({name: seconds})
         self.files.update(set(names))
 
     def _spelt(self, name: int | str) -> int | str:
