@@ -17,7 +17,8 @@ from seldcli.io.audio import open_audio
 from seldcli.io.corpus import find_inputs
 from seldcli.io.labels import find_labels, read_events
 from seldcli.locate import RATE, locate
-from seldcli.spec import AUDIO_SUFFIXES, LABEL_RATE, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.common import LABEL_RATE
 
 
 def main() -> None:

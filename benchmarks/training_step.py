@@ -12,13 +12,15 @@ import torch
 
 from seldcli.io.corpus import find_inputs
 from seldcli.model import NetworkSpec
-from seldcli.nn import device, loop
-from seldcli.nn.data import Segments
+from seldcli.nn import device
 from seldcli.nn.network import Scaler
 from seldcli.nn.networks import design
 from seldcli.presets import feature_spec
 from seldcli.recordings.labelled import find_labelled
-from seldcli.spec import INPUT_SUFFIXES, TrainingOptions
+from seldcli.spec.audio import INPUT_SUFFIXES
+from seldcli.spec.training import TrainingOptions
+from seldcli.training import loop
+from seldcli.training.data import Segments
 from seldcli.training.examples import Scorer
 from seldcli.training.run import Training
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seldcli.events import Events
-from seldcli.geometry import unit
+from seldcli.geometry import Fold, unit
 from seldcli.outputs import Outputs
 
 _MERGE_COSINE = np.cos(np.radians(15))
@@ -38,7 +38,7 @@ def decode(
     thresholds: ArrayLike,
     first_frame: int = 0,
     names: tuple[str, ...] | None = None,
-    stereo: bool = False,
+    fold: Fold | None = None,
 ) -> Events:
     """A row for every track whose activity passes its class's threshold."""
     outputs = merge_tracks(outputs, thresholds)
@@ -48,4 +48,4 @@ def decode(
     direction = unit(
         rows.vectors.astype(float) + np.array([1e-12, 0, 0])
     )  # a vector of zero reads as the front
-    return Events(frame + first_frame, label, track, direction, distance, names=names, stereo=stereo)
+    return Events(frame + first_frame, label, track, direction, distance, names=names, fold=fold)

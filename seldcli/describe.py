@@ -1,18 +1,18 @@
 """What a file holds, as plain data."""
 
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seldcli.io import arrays, sidecar
-from seldcli.io.classlist import load_classes
-from seldcli.io.decoders import open_decoder
+from seldcli.io import featurefile, sidecar
+from seldcli.io.audio.decoders import open_decoder
 from seldcli.io.labels import read_labels
+from seldcli.io.labels.classlist import load_classes
 from seldcli.io.modelfile import read_model, read_tensors, to_record
-from seldcli.spec import AUDIO_SUFFIXES, INPUT_SUFFIXES, LABEL_SUFFIXES
+from seldcli.spec.audio import AUDIO_SUFFIXES, INPUT_SUFFIXES
+from seldcli.spec.labels import LABEL_SUFFIXES
 
 SUFFIXES = (*INPUT_SUFFIXES, ".csv", ".safetensors")  # of the files that are looked for in a folder
 _PICTURES = (".png", ".svg", ".pdf")
@@ -32,15 +32,15 @@ def _audio(path: Path) -> dict[str, Any]:
 
 def _array(path: Path) -> dict[str, Any]:
     if "features" not in sidecar.read(path):
-        return {"kind": "array", "shape": arrays.open_array(path).shape}
-    spec = arrays.stored_spec(path)
-    frames = arrays.FeatureFile.open(path, spec).frames
+        return {"kind": "array", "shape": featurefile.open_array(path).shape}
+    spec = featurefile.stored_spec(path)
+    frames = featurefile.FeatureFile.open(path, spec).frames
     seconds = (frames - spec.closing_frame) * spec.hop / spec.rate
     return {
         "kind": "features",
         "shape": (spec.maps, frames, spec.bins),
         "seconds": seconds,
-        "features": asdict(spec),
+        "features": spec.to_json(),
     }
 
 
@@ -82,7 +82,11 @@ def describe(path: Path, dialect: str | None = None) -> dict[str, Any]:
         found = {"kind": "checkpoint", **read_tensors(path, "checkpoint")[0]["history"]}
     else:
         model = read_model(path)
-        found = {"kind": "ensemble" if model.members else "model", "arrays": model.arrays, **to_record(model)}
+        found = {
+            "kind": "ensemble" if model.members else "model",
+            "arrays": [array.to_json() for array in model.arrays],
+            **to_record(model),
+        }
         shares = ("activity_weights", "direction_weights")
         found |= {name: model.tensors[name].tolist() for name in shares if name in model.tensors}
     return {"file": str(path), **found}

@@ -8,8 +8,8 @@ import numpy as np
 
 from seldcli.classes import order_classes, positions
 from seldcli.errors import SeldError
-from seldcli.geometry import Transform, fold_to_front
-from seldcli.spec import LABEL_RATE, MAX_CLASSES
+from seldcli.geometry import STEREO_FOLD, Fold, Transform
+from seldcli.spec.common import LABEL_RATE, MAX_CLASSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +23,11 @@ class Events:
     distance: np.ndarray | None = None  # metres
     frame_rate: int = LABEL_RATE
     names: tuple[str, ...] | None = None  # of the classes by index, where known
-    stereo: bool = False  # directions are level and folded to the front
+    fold: Fold | None = None  # if the array could not tell some directions apart
     onscreen: np.ndarray | None = None  # 0 or 1
     trim: np.ndarray | None = None  # (rows, 2) seconds from its frames' edges to an event's listed times
+    confidence: np.ndarray | None = None  # from 0 to 1
+    until: int | None = None  # of a piece of a stream: no later piece has a row before this frame
 
     @classmethod
     def empty(cls, **settings: Any) -> "Events":
@@ -34,6 +36,7 @@ class Events:
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
         """The rows of all, at the highest frame rate, with the columns that all have."""
+        until = parts[-1].until if parts else None
         parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
         lists = {part.names for part in parts if part.names}
         names = next(iter(lists), None)
@@ -44,10 +47,16 @@ class Events:
         tables = [part.at_rate(rate)._columns() for part in parts]
         shared = set(tables[0]).intersection(*tables)
         columns: dict[str, Any] = {key: np.concatenate([table[key] for table in tables]) for key in shared}
-        return cls(**columns, frame_rate=rate, names=names, stereo=all(part.stereo for part in parts))
+        fold = parts[0].fold if len({part.fold for part in parts}) == 1 else None
+        return cls(**columns, frame_rate=rate, names=names, fold=fold, until=until)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def stereo(self) -> bool:
+        """Whether directions are level and folded to the front."""
+        return self.fold == STEREO_FOLD
 
     def select(self, rows: np.ndarray | slice) -> "Events":
         """The rows given by a mask, indices or a slice."""
@@ -63,9 +72,9 @@ class Events:
             return None
         return f"labels run to {last + 1 / self.frame_rate:g} s, past the end of the audio at {seconds:g} s"
 
-    def folded(self) -> "Events":
-        """As stereo labels give them."""
-        return replace(self, direction=fold_to_front(self.direction), stereo=True)
+    def folded(self, fold: Fold | None = STEREO_FOLD) -> "Events":
+        """As an array with this fold would report them."""
+        return replace(self, direction=fold.apply(self.direction), fold=fold) if fold else self
 
     def at_rate(self, frame_rate: int) -> "Events":
         if frame_rate == self.frame_rate:

@@ -4,17 +4,16 @@ Axes are x front, y left, z up. Azimuth is anticlockwise and elevation upwards, 
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seldcli.errors import SeldError
-from seldcli.spec import PATTERNS, Array
-
 XYZ = [3, 1, 2]  # the ACN channels that hold x, y and z
-MIC_RADIUS = 0.042  # metres
 GRID_2019 = 10  # degrees
 SOUND_SPEED = 343.0  # metres a second
+_GOLDEN_ANGLE = 137.508  # degrees
+_LEANING = 0.1  # an axis that leans less than this towards a side does not point there
 
 
 def to_vectors(azimuth: ArrayLike, elevation: ArrayLike) -> np.ndarray:
@@ -51,7 +50,51 @@ def nearest_2019_cell(azimuth: np.ndarray, elevation: np.ndarray) -> tuple[np.nd
     return (azimuth + 180) % 360 - 180, elevation
 
 
-CAPSULES = to_vectors([45, -45, 135, -135], [35, -35, -35, 35])  # the DCASE tetrahedron
+def sphere_points(count: int) -> np.ndarray:
+    """Unit vectors, shaped (count, 3), spread evenly along a spiral."""
+    steps = np.arange(count) + 0.5
+    return to_vectors(_GOLDEN_ANGLE * steps, np.degrees(np.arcsin(2 * steps / count - 1)))
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Directions that an array cannot tell apart, and which of them it reports.
+
+    `plane`: the one on the side that `axis` points to. `line`: the angle from `axis`, laid towards `side`.
+    `stereo`: level and in front, as in DCASE 2025.
+    """
+
+    kind: Literal["plane", "line", "stereo"]
+    axis: tuple[float, float, float]
+
+    @classmethod
+    def about(cls, kind: Literal["plane", "line"], axis: np.ndarray) -> "Fold":
+        """With the axis in whole degrees, and pointing up, else to the front, else to the left."""
+        axis = to_vectors(*np.round(to_angles(axis))).round(12)
+        leading = next(axis[index] for index in (2, 0, 1) if abs(axis[index]) > _LEANING)
+        x, y, z = (axis * np.sign(leading) + 0.0).tolist()
+        return cls(kind, (x, y, z))
+
+    @property
+    def side(self) -> np.ndarray:
+        """At right angles to the axis: towards the front, or the left if the axis points ahead."""
+        axis = np.array(self.axis)
+        towards = np.eye(3)[0 if abs(axis[0]) < np.sqrt(0.5) else 1]
+        return unit(towards - (towards @ axis) * axis)
+
+    def apply(self, vectors: np.ndarray) -> np.ndarray:
+        """Unit vectors, on the last axis, as such an array reports them."""
+        if self.kind == "stereo":
+            return fold_to_front(vectors)
+        axis = np.array(self.axis, vectors.dtype)
+        along = (vectors @ axis)[..., None]
+        if self.kind == "plane":
+            return vectors - 2 * np.minimum(along, 0) * axis
+        across = np.sqrt(np.maximum(1 - along**2, 0))
+        return along * axis + across * self.side.astype(vectors.dtype)
+
+
+STEREO_FOLD = Fold("stereo", (1.0, 0.0, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,32 +124,3 @@ class Transform:
 
     def apply(self, vectors: np.ndarray) -> np.ndarray:
         return vectors @ self.matrix.T.astype(vectors.dtype)
-
-    def suits(self, array: Array) -> bool:
-        """Whether the array's channels can be mixed into those of the transformed scene."""
-        if array == "mic":
-            return bool(self._capsule_swap().any(axis=1).all())
-        if array == "stereo":
-            return bool(np.allclose(self.matrix[[0, 2], [0, 2]], 1))
-        return True
-
-    def channel_matrix(self, array: Array) -> np.ndarray:
-        """The matrix that gives the transformed scene's channels from the original's."""
-        if not self.suits(array):
-            raise SeldError(f"{array} audio allows only the patterns {', '.join(patterns_for(array))}")
-        if array == "mic":
-            return self._capsule_swap().astype(float)
-        if array == "stereo":
-            return np.eye(2) if self.matrix[1, 1] > 0 else np.eye(2)[::-1]
-        mixing = np.eye(4)
-        mixing[np.ix_(XYZ, XYZ)] = self.matrix
-        return mixing
-
-    def _capsule_swap(self) -> np.ndarray:
-        return CAPSULES @ self.apply(CAPSULES).T > 1 - 1e-9
-
-
-def patterns_for(*arrays: Array) -> dict[str, Transform]:
-    """The patterns that suit all the arrays, the unchanged one first: 16 for FOA, 8 for MIC, 2 for stereo."""
-    patterns = {name: Transform.pattern(name) for name in PATTERNS}
-    return {name: each for name, each in patterns.items() if all(map(each.suits, arrays))}

@@ -12,20 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from seldcli.events import Events
-from seldcli.features.cues import real_product
-from seldcli.features.stft import frame_blocks, spectra
 from seldcli.geometry import XYZ, unit
 from seldcli.io.atomic import writing
 from seldcli.io.audio import open_audio
-from seldcli.io.labeltext import write_pieces
-from seldcli.presets import FeatureSpec
-from seldcli.spec import AudioOptions
+from seldcli.io.labels.writer import write_pieces
+from seldcli.spatial.stft import Stft, real_product
+from seldcli.spec.audio import AudioOptions
 
 # A short window keeps an onset apart from its echoes.
-_SPEC = FeatureSpec(
-    "locate", (), (), hop=240, fft=480, cue_fft=480, window_length=480, padding="edge", offset=0
-)
-RATE = _SPEC.rate
+_STFT = Stft(480, 240, padding="edge")
+RATE = 24_000
+_PER_LABEL = 10
 LOOKAHEAD = 3  # label frames
 
 _BINS = slice(4, 121)  # 200 to 6000 Hz; real microphones point wrongly above that
@@ -49,9 +46,10 @@ def locate(audio: Iterable[np.ndarray]) -> Iterator[Events]:
         if len(context) > 2 * LOOKAHEAD:
             found = _sources(context)
             frame, rank = np.nonzero(found.any(axis=2))
-            if len(frame):
-                track = rank ^ _swaps(found, tracks)[frame]
-                yield Events(frame + first, np.zeros_like(frame), track, found[frame, rank])
+            track = rank ^ _swaps(found, tracks)[frame]
+            yield Events(
+                frame + first, np.zeros_like(frame), track, found[frame, rank], until=first + len(found)
+            )
             first += len(found)
 
 
@@ -60,14 +58,16 @@ def locate_file(
 ) -> None:
     """Write a recording's rows as a label file; either path may be `-`."""
     with open_audio(path, reading, "foa") as recording, writing(out) as file:
-        write_pieces(file, locate(recording.blocks(RATE)), dialect, path)
+        write_pieces(
+            file, (each.folded(recording.fold) for each in locate(recording.blocks(RATE))), dialect, path
+        )
 
 
 def _votes(audio: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of each cell's direction, shaped (3, frames, bands), and its weight."""
     previous = level = None
-    for frames in frame_blocks(audio, _SPEC):
-        spectrum = spectra(frames, _SPEC)
+    for frames in _STFT.frames(audio):
+        spectrum = _STFT.spectra(frames)
         power = real_product(spectrum, spectrum)
         products = [*real_product(spectrum[:1], spectrum[XYZ]), power[0], power[1:].sum(axis=0)]
         bins = np.array([each[:, _BINS] for each in products])
@@ -101,8 +101,8 @@ def _tallies(votes: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[np.ndar
 
     open_frame, filled = np.zeros((1, 4, len(points)), np.float32), 0
     for directions, weight in votes:
-        label = (filled + np.arange(len(weight))) // _SPEC.per_label
-        whole, filled = divmod(filled + len(weight), _SPEC.per_label)
+        label = (filled + np.arange(len(weight))) // _PER_LABEL
+        whole, filled = divmod(filled + len(weight), _PER_LABEL)
         nearest = lookup[tuple(np.rint(directions * _RADIUS + _RADIUS).astype(int))]
         slots, size = (nearest + label[:, None] * len(points)).ravel(), (whole + 1) * len(points)
         sums = [np.bincount(slots, each.ravel(), size) for each in (*(directions * weight), weight)]

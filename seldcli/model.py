@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from seldcli.errors import SeldError
+from seldcli.microphones import FOA, Array
 from seldcli.presets import FeatureSpec
-from seldcli.spec import CHANNELS, Array
 
 Stage = Literal["joint", "sed", "doa"]
 
@@ -68,7 +68,8 @@ class Model:
     @property
     def arrays(self) -> tuple[Array, ...]:
         """The recordings that it needs: of the inputs, then of their `--mic` twins."""
-        return tuple(array for array in CHANNELS if any(array in spec.arrays for spec in self.features))
+        needed = dict.fromkeys(array for spec in self.features for array in spec.arrays)
+        return tuple(sorted(needed, key=lambda array: array != FOA))
 
 
 def unnamed(classes: int) -> tuple[str, ...]:

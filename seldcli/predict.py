@@ -11,23 +11,23 @@ from tempfile import NamedTemporaryFile
 
 import numpy as np
 
+from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.ensemble.combine import calibrated, combine, stack
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.patterns import feature_patterns
 from seldcli.features.sources import Source
 from seldcli.features.windows import SPAN, Window, windows
-from seldcli.io import arrays
+from seldcli.io import featurefile
 from seldcli.io.atomic import writing
-from seldcli.io.labeltext import write_pieces
+from seldcli.io.labels.writer import write_pieces
 from seldcli.io.modelfile import read_model
 from seldcli.model import Model
 from seldcli.nn.device import choose_device
 from seldcli.nn.inference import infer, load_network
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
-from seldcli.spec import STREAM
+from seldcli.spec.common import STREAM
 
 LIVE_SPAN = 10  # label frames of a stream that are answered at once
 
@@ -51,11 +51,11 @@ class Predictor:
     def windows(self, source: Source) -> Iterator[dict[FeatureSpec, Window]]:
         """Consecutive spans of each kind of features that the model needs. Members share them."""
         specs = self.model.features
-        if len(specs) > 1 and arrays.is_features(source.path):
+        if len(specs) > 1 and featurefile.is_features(source.path):
             raise InputError(
                 source.path, "the ensemble's members differ in their features, so it needs audio"
             )
-        if len(self.model.arrays) > 1 and not (source.twin or arrays.is_features(source.path)):
+        if len(self.model.arrays) > 1 and not (source.twin or featurefile.is_features(source.path)):
             raise InputError(source.path, "the model needs its microphone-array twin too; give --mic")
         with _rereadable(source, len(specs) > 1) as source:
             span = LIVE_SPAN if source.path == STREAM else SPAN
@@ -83,8 +83,9 @@ class Predictor:
     def spans(self, source: Source) -> Iterator[tuple[Outputs, Events]]:
         """The outputs and events of consecutive spans of a recording."""
         model, start = self.model, 0
+        fold = (source.options.array or model.arrays[0]).fold
         for outputs in map(self.answer, self.windows(source)):
-            yield outputs, decode(outputs, model.thresholds, start, model.names, model.arrays == ("stereo",))
+            yield outputs, decode(outputs, model.thresholds, start, model.names, fold)
             start += len(outputs)
 
     def events(self, source: Source) -> Events:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from seldcli.errors import SeldError
-from seldcli.spec import CHANNELS, LABEL_RATE, Array
+from seldcli.microphones import STEREO, Array, as_array
+from seldcli.spec.common import LABEL_RATE
 
 # What follows an array's level maps. `encoded` is `intensity` after turning MIC into FOA.
 Cue = Literal["intensity", "encoded", "gcc", "phase", "none"]
-CUE_MAPS: dict[Cue, int] = {"intensity": 3, "encoded": 3, "gcc": 6, "phase": 3, "none": 0}
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Group:
     cue: Cue
     levels: slice
     cues: slice
+
+
+def _cue_maps(cue: Cue, channels: int) -> int:
+    pairs = channels * (channels - 1) // 2
+    return {"intensity": 3, "encoded": 3, "gcc": pairs, "phase": channels - 1, "none": 0}[cue]
 
 
 @dataclass(frozen=True)
@@ -44,15 +49,20 @@ class FeatureSpec:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "FeatureSpec":
-        return cls(**{**record, "arrays": tuple(record["arrays"]), "cues": tuple(record["cues"])})
+        arrays = tuple(map(as_array, record["arrays"]))
+        return cls(**{**record, "arrays": arrays, "cues": tuple(record["cues"])})
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "arrays": [array.to_json() for array in self.arrays]}
 
     @property
     def groups(self) -> list[Group]:
         groups, start = [], 0
         for array, cue in zip(self.arrays, self.cues, strict=True):
-            middle = start + CHANNELS[array]
-            groups.append(Group(array, cue, slice(start, middle), slice(middle, middle + CUE_MAPS[cue])))
-            start = middle + CUE_MAPS[cue]
+            middle = start + array.channels
+            stop = middle + _cue_maps(cue, array.channels)
+            groups.append(Group(array, cue, slice(start, middle), slice(middle, stop)))
+            start = stop
         return groups
 
     @property
@@ -71,7 +81,7 @@ class FeatureSpec:
         """Each setting that is not the wanted one, in words; empty if there is none."""
 
         def show(value: Any) -> str:
-            return "+".join(value) if isinstance(value, tuple) else str(value)
+            return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
         pairs = ((each.name, getattr(self, each.name), getattr(wanted, each.name)) for each in fields(self))
         unequal = [
@@ -80,35 +90,40 @@ class FeatureSpec:
         return "; ".join(unequal[:3])
 
 
-_OFFICIAL_CUES: dict[Array, Cue] = {"foa": "intensity", "mic": "gcc", "stereo": "none"}
+_OFFICIAL_CUES: dict[str, Cue] = {"foa": "intensity", "mic": "gcc", "stereo": "none"}
 _STEREO: dict[str, Any] = {"offset": 0.0, "closing_frame": True}
 _MAZZON: dict[str, Any] = {
     **{"rate": 32_000, "hop": 320, "cue_fft": 2048, "window_length": 1024, "padding": "reflect"},
     **{"offset": 0.0, "bins": 96, "lowest_hz": 50.0, "floor_db": None},
 }
 
-# Each preset's cue for the arrays it accepts, and its settings.
-PRESETS: dict[str, tuple[dict[Array, Cue], dict[str, Any]]] = {
+# Each preset's cue for the arrays that it accepts, by their `format`, and its settings.
+PRESETS: dict[str, tuple[dict[str, Cue], dict[str, Any]]] = {
     "dcase": (_OFFICIAL_CUES, {}),
-    "mazzon": ({"foa": "gcc", "mic": "gcc"}, _MAZZON),
-    "wang": ({"foa": "intensity", "mic": "gcc"}, {"window": "hamming", "window_length": 1024}),
+    "mazzon": ({"foa": "gcc", "mic": "gcc", "array": "gcc"}, _MAZZON),
+    "wang": (
+        {"foa": "intensity", "mic": "gcc", "array": "gcc"},
+        {"window": "hamming", "window_length": 1024},
+    ),
     "salsa-lite": ({"mic": "phase"}, {"scale": "linear", "bins": 382, "floor_db": None}),
     "stereo": ({"stereo": "none"}, _STEREO),
     "encoded": ({"mic": "encoded"}, {}),
+    "gcc": ({"mic": "gcc", "array": "gcc"}, {}),
 }
 
 
 def only_array(preset: str | None) -> Array | None:
     """The array that a preset implies, if it accepts just one."""
     arrays = list(PRESETS[preset][0]) if preset else []
-    return arrays[0] if len(arrays) == 1 else None
+    return as_array(arrays[0]) if len(arrays) == 1 else None
 
 
-def feature_spec(preset: str, *arrays: Array) -> FeatureSpec:
+def feature_spec(preset: str, *given: Array | str) -> FeatureSpec:
     """A preset's settings for one array, or for FOA and MIC together."""
-    if preset == "dcase" and arrays == ("stereo",):
+    arrays = tuple(map(as_array, given))
+    if preset == "dcase" and arrays == (STEREO,):
         preset = "stereo"  # which is the official baseline's for stereo
     cues, settings = PRESETS[preset]
-    if not cues.keys() >= set(arrays):
-        raise SeldError(f"preset {preset} is for {' or '.join(cues)} audio, not {'+'.join(arrays)}")
-    return FeatureSpec(preset, arrays, tuple(cues[array] for array in arrays), **settings)
+    if not cues.keys() >= {array.format for array in arrays}:
+        raise SeldError(f"preset {preset} is for {' or '.join(cues)} audio, not {'+'.join(map(str, arrays))}")
+    return FeatureSpec(preset, arrays, tuple(cues[array.format] for array in arrays), **settings)

@@ -7,10 +7,10 @@ Responses are relative to the pressure at the centre with the sphere away, and i
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from seldcli.geometry import MIC_RADIUS, SOUND_SPEED
+from seldcli.geometry import SOUND_SPEED
 
 
-def modal_response(frequencies: np.ndarray, order: int, radius: float = MIC_RADIUS) -> np.ndarray:
+def modal_response(frequencies: np.ndarray, order: int, radius: float) -> np.ndarray:
     """The complex b_n, shaped (order + 1, frequencies).
 
     A unit plane wave gives the sum of (2n + 1) b_n P_n(cos angle) at a point that angle from its source.
@@ -26,7 +26,7 @@ def modal_response(frequencies: np.ndarray, order: int, radius: float = MIC_RADI
     return np.array(modes)
 
 
-def surface_response(frequencies: np.ndarray, cosines: np.ndarray, radius: float = MIC_RADIUS) -> np.ndarray:
+def surface_response(frequencies: np.ndarray, cosines: np.ndarray, radius: float) -> np.ndarray:
     """Pressure at points with these cosines to a plane wave's source, with frequency on a new last axis."""
     order = int(2 * np.pi * radius / SOUND_SPEED * np.max(frequencies)) + 12  # higher modes vanish
     weights = legvander(cosines, order) * (2 * np.arange(order + 1) + 1)

@@ -22,7 +22,7 @@ def noise(seconds, seed=0, rate=RATE):
 def record(sound, place, format="foa", rate=RATE):
     x, y, z = direction = towards(*place)
     if format == "mic":
-        response = surface_response(np.fft.rfftfreq(len(sound), 1 / rate), TETRAHEDRON @ direction)
+        response = surface_response(np.fft.rfftfreq(len(sound), 1 / rate), TETRAHEDRON @ direction, 0.042)
         return np.fft.irfft(np.fft.rfft(sound) * response, len(sound)).T
     gains = {
         "foa": [1, y, z, x],

@@ -18,10 +18,10 @@ import soundfile
 from plane_waves import PLACES, RATE, heard, noise, record, save, scene, towards
 
 from seldcli.errors import InputError, SeldError
-from seldcli.io import wav
-from seldcli.io.audio import open_audio, read_audio, write_audio
+from seldcli.io.audio import open_audio, read_audio, wav, write_audio
 from seldcli.recordings.convert import convert_audio
-from seldcli.spec import STREAM, AudioOptions
+from seldcli.spec.audio import AudioOptions
+from seldcli.spec.common import STREAM
 
 SCENE = scene()
 
@@ -29,7 +29,7 @@ SCENE = scene()
 @pytest.fixture(autouse=True)
 def warnings(monkeypatch):
     messages = []
-    monkeypatch.setattr(logging.getLogger("seldcli.io.audio"), "warning", messages.append)
+    monkeypatch.setattr(logging.getLogger("seldcli.io.audio.reader"), "warning", messages.append)
     return messages
 
 
@@ -180,7 +180,7 @@ def test_fuma_is_declared_by_suffix_or_guid_and_format_overrides_it(tmp_path, wa
     with pytest.raises(InputError, match="declares the format fuma, but mic"):
         read_audio(by_guid, expect="mic")
     with pytest.raises(InputError, match="--format is mic, but foa"):
-        read_audio(by_guid, AudioOptions("mic"), expect="foa")
+        read_audio(by_guid, AudioOptions("foa"), expect="mic")
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 6])
@@ -196,7 +196,7 @@ def test_channels_select_and_higher_orders_are_cut(tmp_path):
     np.testing.assert_allclose(read_audio(six, AudioOptions(channels=(2, 3, 4, 5)))[0], SCENE, atol=1e-4)
     np.testing.assert_allclose(read_audio(third_order)[0], SCENE, atol=1e-4)
     with open_audio(six, AudioOptions(channels=(0, 1))) as recording:
-        assert recording.array == "stereo"
+        assert recording.array.name == "stereo"
     with pytest.raises(InputError, match="asks for 7"):
         read_audio(six, AudioOptions(channels=(3, 4, 5, 6)))
     with pytest.raises(InputError, match="has 16 channels, but mic needs 4"):

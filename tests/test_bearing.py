@@ -14,14 +14,14 @@ from scipy.spatial.transform import Rotation
 from seldcli.features.extract import compute
 from seldcli.features.windows import SPAN, windows
 from seldcli.model import NetworkSpec
-from seldcli.nn.data import Batch
+from seldcli.nn.batch import Batch
 from seldcli.nn.heads import Raw
 from seldcli.nn.inference import infer, place
 from seldcli.nn.networks import design
-from seldcli.nn.optimisers import optimisers
 from seldcli.nn.recipe import Position, rate_factor
 from seldcli.outputs import Outputs
 from seldcli.presets import feature_spec
+from seldcli.training.optimisers import optimisers
 
 FEATURES = feature_spec("dcase", "foa")
 SPEC = NetworkSpec("bearing", "cartesian", FEATURES, classes=2, width=0.33, tracks=2, distance=True)

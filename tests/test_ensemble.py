@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.ensemble.combine import calibrated, combine, stack
 from seldcli.ensemble.fit import choose_thresholds, equal_ensemble, fit_ensemble
 from seldcli.errors import SeldError
 from seldcli.geometry import angle_between, to_angles, to_vectors

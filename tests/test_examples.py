@@ -16,6 +16,7 @@ from manual_text import ROOT, code_blocks, seld_lines
 
 from seldcli.classes import DATASETS
 from seldcli.io.modelfile import read_model
+from seldcli.microphones import FOA, MIC, as_array
 
 TINY = ("--width", "0.06", "--steps", "1", "--batch-size", "2", "-j", "1")
 
@@ -148,7 +149,7 @@ def test_mazzon_submissions(dataset_2019, example, out):
         assert [fold.training[0]["recordings"] for fold in folds] == [fitted_on] * 4
         assert all(recordings(member) == {(3, 1)} for fold in folds for member in fold.members)
     foa, mic = read_model(out / "models/submission3.safetensors").members
-    assert (foa.arrays, mic.arrays) == (("foa",), ("mic",))
+    assert (foa.arrays, mic.arrays) == ((FOA,), (MIC,))
     assert recordings(foa) == recordings(mic) == {(4, 0)}
     assert [stage["recipe"]["augment"] for stage in foa.training] == [["spatial"]] * 2
     assert [stage["recipe"]["augment"] for stage in mic.training] == [[]] * 2
@@ -187,7 +188,7 @@ def test_baselines_neither_train_nor_validate_on_the_test_fold(
     model = read_model(out / "baseline.safetensors")
     assert recordings(model) == {(5, 1)}
     network = model.networks["joint"]
-    assert (network.head, network.distance, model.arrays) == ("multi-accdoa", year > 2023, (array,))
+    assert (network.head, network.distance, model.arrays) == ("multi-accdoa", year > 2023, (as_array(array),))
     assert model.training[0]["recipe"]["augment"] == []
     assert files_in(out / "test") == sorted(f"{Path(name).name}.csv" for name in test)
 

@@ -11,15 +11,23 @@ from seldcli.features import cues
 from seldcli.features.extract import compute, extract
 from seldcli.features.mel import filterbank
 from seldcli.features.patterns import FeaturePattern, feature_patterns
-from seldcli.geometry import CAPSULES, XYZ, Transform, angle_between, to_vectors, unit
-from seldcli.io import arrays
+from seldcli.geometry import XYZ, Transform, angle_between, to_vectors, unit
+from seldcli.io import featurefile
+from seldcli.microphones import CAPSULES
 from seldcli.presets import PRESETS, feature_spec
-from seldcli.spec import CHANNELS, PRESET_NAMES
+from seldcli.spec.audio import PRESET_NAMES
 from seldcli.sphere import surface_response
 
-SPECS = [feature_spec(preset, array) for preset, (arrays_, _) in PRESETS.items() for array in arrays_]
+SPECS = [
+    feature_spec(preset, array)
+    for preset, (arrays_, _) in PRESETS.items()
+    for array in arrays_
+    if array != "array"
+]
 SPECS.append(feature_spec("wang", "foa", "mic"))
-each_spec = pytest.mark.parametrize("spec", SPECS, ids=lambda spec: "-".join([spec.preset, *spec.arrays]))
+each_spec = pytest.mark.parametrize(
+    "spec", SPECS, ids=lambda spec: "-".join([spec.preset, *map(str, spec.arrays)])
+)
 
 
 def noise(samples, channels=4, seed=0):
@@ -108,7 +116,9 @@ def test_dcase_equals_the_plain_reference_on_a_real_scene(shared, array):
 def test_encoded_mic_points_at_a_plane_wave(angles):
     direction = to_vectors(*angles)
     source = np.fft.rfft(np.random.default_rng(0).normal(size=12_000))
-    audio = np.fft.irfft(source * surface_response(np.fft.rfftfreq(12_000, 1 / 24_000), CAPSULES @ direction))
+    audio = np.fft.irfft(
+        source * surface_response(np.fft.rfftfreq(12_000, 1 / 24_000), CAPSULES @ direction, 0.042)
+    )
     features = compute(feature_spec("encoded", "mic"), audio.T.astype(np.float32))
     pointing = features[3:][XYZ][:, :, 3:20].mean(axis=(1, 2))  # up to 1 kHz
     assert angle_between(unit(pointing), direction) < 5
@@ -116,11 +126,11 @@ def test_encoded_mic_points_at_a_plane_wave(angles):
 
 @each_spec
 def test_every_pattern_on_features_equals_the_features_of_the_turned_audio(spec):
-    audio = [noise(spec.rate // 4, CHANNELS[array], seed) for seed, array in enumerate(spec.arrays)]
+    audio = [noise(spec.rate // 4, array.channels, seed) for seed, array in enumerate(spec.arrays)]
     features, patterns = compute(spec, *audio), feature_patterns(spec)
-    assert len(patterns) == {"foa": 16, "mic": 8, "stereo": 2}[spec.arrays[-1]]
+    assert len(patterns) == {"foa": 16, "mic": 8, "stereo": 2}[spec.arrays[-1].name]
     for pattern in patterns:
-        mixings = [pattern.transform.channel_matrix(array).astype(np.float32) for array in spec.arrays]
+        mixings = [array.channel_matrix(pattern.transform).astype(np.float32) for array in spec.arrays]
         expected = compute(spec, *(each @ mixing.T for each, mixing in zip(audio, mixings, strict=True)))
         error = pattern(features) - expected
         for group in spec.groups:
@@ -137,7 +147,7 @@ def test_a_free_rotation_is_refused_on_features():
 @each_spec
 @pytest.mark.parametrize("samples", [700, 30_011])
 def test_how_the_audio_arrives_changes_nothing(spec, samples):
-    audio = [noise(samples, CHANNELS[array]) for array in spec.arrays]
+    audio = [noise(samples, array.channels) for array in spec.arrays]
     pieces = [np.split(each, [1, 300, 301, 5000]) for each in audio]
     whole = compute(spec, *audio)
     assert whole.shape == (spec.maps, samples // spec.hop + spec.closing_frame, spec.bins)
@@ -153,7 +163,7 @@ def test_the_floor_follows_a_later_peak_unless_live():
 
 @each_spec
 def test_digital_silence_is_finite(spec):
-    features = compute(spec, *(np.zeros((4000, CHANNELS[array]), np.float32) for array in spec.arrays))
+    features = compute(spec, *(np.zeros((4000, array.channels), np.float32) for array in spec.arrays))
     assert np.isfinite(features).all()
 
 
@@ -172,7 +182,7 @@ def test_the_command_takes_any_rate(seld, tmp_path, rate, subtype):
     assert printed == f"{tmp_path / 'out/a/x.npy'}\n"
     features = np.load(tmp_path / "out/a/x.npy")
     assert (features.shape, features.dtype) == ((7, 50, 64), np.float32)
-    assert arrays.stored_spec(tmp_path / "out/a/x.npy") == feature_spec("dcase", "foa")
+    assert featurefile.stored_spec(tmp_path / "out/a/x.npy") == feature_spec("dcase", "foa")
     band = features[0, 25].argmax()
     assert band == filterbank(SPECS[0])[round(1000 / 24_000 * 1024)].argmax()
     assert angle_between(unit(features[3:, 25, band][XYZ]), direction) < 0.2

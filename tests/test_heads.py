@@ -10,7 +10,7 @@ from seldcli.decode import decode
 from seldcli.events import Events
 from seldcli.geometry import to_angles, to_vectors
 from seldcli.model import NetworkSpec
-from seldcli.nn.data import Batch
+from seldcli.nn.batch import Batch
 from seldcli.nn.heads import HEADS, Raw
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import PAPER, Recipe

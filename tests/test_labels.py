@@ -5,16 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from seldcli import spec
 from seldcli.classes import DATASETS, order_classes
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.geometry import angle_between, to_angles, to_vectors
-from seldcli.io import dialects, table
-from seldcli.io.classlist import load_classes
-from seldcli.io.decimals import parse_decimals
-from seldcli.io.labels import read_events, read_labels, write_events
-from seldcli.io.labeltext import format_events
+from seldcli.io.labels import dialects, read_events, read_labels, table, write_events
+from seldcli.io.labels.classlist import load_classes
+from seldcli.io.labels.decimals import parse_decimals
+from seldcli.io.labels.writer import format_events
+from seldcli.spec.labels import DIALECTS as DIALECT_NAMES
 
 HEADER_2019 = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
 HEADER_2025 = "frame,class,source,azimuth,distance,onscreen\n"
@@ -150,7 +149,7 @@ def test_the_quick_parser_agrees_with_float():
         assert parse_decimals(bad) is None
 
 
-@pytest.mark.parametrize("dialect", spec.DIALECTS)
+@pytest.mark.parametrize("dialect", DIALECT_NAMES)
 def test_every_dialect_reads_back(tmp_path, dialect):
     events = make(
         [3, 4, 5, 29, 57, 58], [0, 0, 0, 1, 1, 1], [30, 30, 30, -60, 80, 80], distance=np.full(6, 2.5)

@@ -12,7 +12,8 @@ from seldcli.events import Events
 from seldcli.geometry import XYZ, Transform, angle_between, to_vectors
 from seldcli.io.labels import read_events
 from seldcli.locate import RATE, locate
-from seldcli.spec import SceneSettings
+from seldcli.microphones import FOA
+from seldcli.spec.scenes import SceneSettings
 from seldcli.synth.scene import make_scene
 
 LEFT, BEHIND = to_vectors(80, 25), to_vectors(180, -10)
@@ -96,7 +97,7 @@ def test_level_blocks_and_turning_change_nothing(scene):
         located(audio * 1e-5),
         located(audio * 1e6),
         located(*np.array_split(audio, 211)),
-        located(audio @ turn.channel_matrix("foa").T).transformed(turn.inverse()),
+        located(audio @ FOA.channel_matrix(turn).T).transformed(turn.inverse()),
     ):
         assert np.array_equal(other.frame, plain.frame)
         assert angle_between(other.direction, plain.direction).max() < 0.2

@@ -16,7 +16,7 @@ from seldcli.nn.networks.tdnnf import SemiOrthogonal
 from seldcli.nn.networks.xception import xception
 from seldcli.nn.recipe import Position, Recipe, rate_factor
 from seldcli.presets import feature_spec
-from seldcli.spec import HEADS, NETWORKS
+from seldcli.spec.training import HEADS, NETWORKS
 
 DCASE, PAIRED = feature_spec("dcase", "foa"), feature_spec("wang", "foa", "mic")
 

@@ -6,9 +6,9 @@ import torch
 from plane_waves import noise, record, towards
 
 from seldcli.features.extract import compute
-from seldcli.nn.data import Batch
-from seldcli.nn.perturb import perturb, strength_at
+from seldcli.nn.batch import Batch
 from seldcli.presets import feature_spec
+from seldcli.training.perturb import perturb, strength_at
 
 FOA = feature_spec("dcase", "foa")
 FRAMES = 20
@@ -29,7 +29,7 @@ def batch_of(sources, tracks=1, spec=FOA):
     for row, (label, place, start, stop) in enumerate(sources):
         cells = row, slice(start, stop), 0, label
         active[cells], vectors[cells], distance[cells] = 1, torch.tensor(towards(*place)).float(), row + 1
-        audio = burst(place, start, stop, row, spec.arrays[0]).astype("f4")
+        audio = burst(place, start, stop, row, spec.arrays[0].name).astype("f4")
         features.append(compute(spec, audio)[:, : FRAMES * spec.per_label])
     return Batch(torch.from_numpy(np.stack(features)), active, vectors, distance)
 

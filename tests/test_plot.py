@@ -12,7 +12,7 @@ from seldcli.model import Model, NetworkSpec
 from seldcli.plot.figure import make_figure
 from seldcli.plot.spectrogram import Spectrogram
 from seldcli.presets import feature_spec
-from seldcli.spec import AudioOptions
+from seldcli.spec.audio import AudioOptions
 
 RATE = 24_000
 

@@ -15,15 +15,16 @@ from plane_waves import save
 
 from seldcli.classes import DATASETS
 from seldcli.features.windows import windows
-from seldcli.geometry import angle_between, patterns_for
+from seldcli.geometry import angle_between
 from seldcli.io.labels import read_events
 from seldcli.io.modelfile import read_model, write_model
+from seldcli.microphones import as_array, patterns_for
 from seldcli.model import NetworkSpec
 from seldcli.nn.heads import Cartesian, Raw
 from seldcli.nn.inference import infer
 from seldcli.nn.network import Network
 from seldcli.presets import feature_spec
-from seldcli.spec import DIALECTS
+from seldcli.spec.labels import DIALECTS
 
 DCASE = feature_spec("dcase", "foa")
 
@@ -125,7 +126,7 @@ def test_tta_makes_any_network_turn_with_the_recording(
         before, after = (
             np.load(path) for path in sorted((tmp_path / "raw").rglob("*.npy"), key=lambda p: p.name)
         )
-        before[..., 1:4] = patterns_for(array)[pattern].apply(before[..., 1:4])
+        before[..., 1:4] = patterns_for(as_array(array))[pattern].apply(before[..., 1:4])
         errors.append(np.abs(before - after).max())
     assert errors[1] < 0.01 < errors[0]
 

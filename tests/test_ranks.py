@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from seldcli.errors import SeldError
-from seldcli.nn.ranks import choose_ranks
+from seldcli.training.distributed import choose_ranks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="training forks only on Linux")
 

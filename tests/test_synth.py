@@ -3,18 +3,11 @@ import pytest
 import soundfile
 from scipy.special import spherical_jn, spherical_yn
 
-from seldcli.geometry import (
-    CAPSULES,
-    MIC_RADIUS,
-    SOUND_SPEED,
-    XYZ,
-    angle_between,
-    to_vectors,
-    unit,
-)
+from seldcli.geometry import SOUND_SPEED, XYZ, angle_between, to_vectors, unit
 from seldcli.io.audio import read_audio
 from seldcli.io.labels import read_events
-from seldcli.spec import SceneSettings
+from seldcli.microphones import CAPSULES, MIC_RADIUS
+from seldcli.spec.scenes import SceneSettings
 from seldcli.sphere import modal_response
 from seldcli.synth.field import FREQUENCIES, diffuse
 from seldcli.synth.library import find_rooms, share
@@ -180,7 +173,7 @@ def test_sphere_modes_match_the_textbook():
     hertz, n = np.array([100.0, 1000, 11_000]), np.arange(9)[:, None]
     kr = 2 * np.pi * hertz * MIC_RADIUS / SOUND_SPEED
     (j, dj), (y, dy) = ([kind(n, kr), kind(n, kr, True)] for kind in (spherical_jn, spherical_yn))
-    assert np.allclose(modal_response(hertz, 8), 1j**n * (j - dj / (dj - 1j * dy) * (j - 1j * y)))
+    assert np.allclose(modal_response(hertz, 8, 0.042), 1j**n * (j - dj / (dj - 1j * dy) * (j - 1j * y)))
 
 
 @pytest.mark.parametrize("array", ["foa", "mic"])

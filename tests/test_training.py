@@ -19,12 +19,12 @@ from seldcli.io.corpus import find_inputs
 from seldcli.io.labels import read_events
 from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
-from seldcli.nn import loop
-from seldcli.nn.data import Segments
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import feature_spec
 from seldcli.recordings.labelled import choose_classes, find_labelled
-from seldcli.spec import INPUT_SUFFIXES
+from seldcli.spec.audio import INPUT_SUFFIXES
+from seldcli.training import loop
+from seldcli.training.data import Segments
 from seldcli.training.examples import Scorer, prepare
 from seldcli.training.split import apart_from, hold_out
 
@@ -210,7 +210,7 @@ def test_minutes_end_the_run_with_its_schedule_complete(train, monkeypatch, tmp_
         rates.append(self.groups[0][0]["lr"])
 
     monkeypatch.setattr(loop.Loop, "_step", slow_step)
-    for module in ("nn.loop", "cli.train", "training.examples"):
+    for module in ("training.loop", "cli.train", "training.examples"):
         monkeypatch.setattr(f"seldcli.{module}.time", SimpleNamespace(monotonic=lambda: now[0]))
     train(tmp_path / "m", "--minutes", 1)
     assert 50 < now[0] <= 60 and record_of(tmp_path / "m")["steps"] == len(rates)

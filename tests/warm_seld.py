@@ -41,7 +41,7 @@ def serve(listener):
 
     import torch._dynamo  # noqa: F401  (the first optimiser would import it)
 
-    import seldcli.fitting
+    import seldcli.ensemble.run
     import seldcli.training.run  # noqa: F401
     from seldcli.cli.main import main
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
+from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
+from seldcli.cli.runner import Runner
 from seldcli.errors import SeldError
-from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, PATTERNS, AudioOptions
 
 
 @click.command(
@@ -48,8 +49,8 @@ from seldcli.spec import AUDIO_SUFFIXES, PATTERNS, AudioOptions
 @options.dialect()
 @options.mic
 @options.seed
-@options.audio_options
-@options.batch_options()
+@audio_options
+@options.runner_options()
 def augment(
     audio: tuple[Path, ...],
     labels: tuple[Path, ...],
@@ -61,7 +62,7 @@ def augment(
     mic: tuple[Path, ...],
     seed: int,
     reading: AudioOptions,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Write turned, mirrored or mixed copies of labelled recordings.
 
@@ -78,7 +79,7 @@ def augment(
     from seldcli.recordings.augment import Augmenter, donor_pools
     from seldcli.recordings.mixing import Scene
 
-    inputs = batch.find(audio, AUDIO_SUFFIXES, out)
+    inputs = runner.find(audio, AUDIO_SUFFIXES, out)
     label_files = find_labels(labels, inputs)
     sources = Sources(mic, reading, inputs)
     augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed)
@@ -92,4 +93,6 @@ def augment(
         with suppress(SeldError, OSError):  # reported when its own turn comes
             scenes.append(read(each))
     pools = donor_pools(scenes)
-    batch.run(inputs, lambda each: augmenter.jobs(read(each), each.relative, pools.get(each.path.parent, [])))
+    runner.run(
+        inputs, lambda each: augmenter.jobs(read(each), each.relative, pools.get(each.path.parent, []))
+    )

@@ -9,9 +9,11 @@ from pathlib import Path
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
+from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import AUDIO_SUFFIXES, STREAM, AudioOptions
+from seldcli.cli.runner import Runner
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.common import STREAM
 
 
 @click.command(
@@ -27,8 +29,8 @@ from seldcli.spec import AUDIO_SUFFIXES, STREAM, AudioOptions
 @options.classes
 @options.dialect()
 @options.mic
-@options.audio_options
-@options.batch_options("shard")
+@audio_options
+@options.runner_options("shard")
 def check(
     audio: tuple[Path, ...],
     labels: tuple[Path, ...],
@@ -37,7 +39,7 @@ def check(
     dialect: str | None,
     mic: tuple[Path, ...],
     reading: AudioOptions,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Say what is wrong with recordings and labels, before hours are spent on them.
 
@@ -45,12 +47,12 @@ def check(
     labels that are missing, have no audio, run past its end, or are mirrored or turned against the sound.
     The report ends with the class balance. The exit status is 1 for a problem, but 0 for mere warnings.
     """
+    from seldcli.check.recording import Needs, Report, check_recording
+    from seldcli.check.survey import Survey, labels_without_audio
     from seldcli.features.sources import Source, Sources
     from seldcli.io.labels import find_labels
-    from seldcli.recordings.check import Needs, Report, check_recording
-    from seldcli.recordings.survey import Survey, labels_without_audio
 
-    inputs = batch.find(audio, AUDIO_SUFFIXES)
+    inputs = runner.find(audio, AUDIO_SUFFIXES)
     needs = Needs.of(model, classes)
     alone = inputs if len(inputs) == 1 else []  # a dataset's foa and mic folders rightly share labels
     label_files = find_labels(labels, alone) if labels else None
@@ -68,13 +70,13 @@ def check(
         for path in labels_without_audio(label_files, used):
             unmatched.add(path, "has no audio")
     if any(each.path == STREAM for each in inputs):
-        batch.workers = 1  # workers have no standard input
+        runner.workers = 1  # workers have no standard input
 
     survey = Survey(needs)
-    for report in chain([unmatched], (report for _, report in batch.map(call, tasks))):
+    for report in chain([unmatched], (report for _, report in runner.map(call, tasks))):
         survey.add(report)
         for line in report.lines():
             click.echo(os.fsencode(line))
     click.echo(survey.text())
-    batch.failures += survey.problems()
-    batch.finish()
+    runner.failures += survey.problems()
+    runner.finish()

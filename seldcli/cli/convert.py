@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import AUDIO_SUFFIXES, DIALECTS, FORMATS, STREAM, AudioOptions, label_suffix
+from seldcli.cli.audio_options import audio_options
+from seldcli.cli.runner import Runner, output_path
+from seldcli.spec.audio import AUDIO_SUFFIXES, FORMATS, AudioOptions
+from seldcli.spec.common import STREAM
+from seldcli.spec.labels import DIALECTS, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -36,8 +39,8 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
 @options.dialect("--from", "--dialect", "dialect")
 @options.classes
 @options.labels(required=False)
-@options.audio_options
-@options.batch_options()
+@audio_options
+@options.runner_options()
 def convert(
     files: tuple[Path, ...],
     to: str,
@@ -46,7 +49,7 @@ def convert(
     classes: tuple[str, ...] | None,
     labels: tuple[Path, ...],
     reading: AudioOptions,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Convert labels to another dialect, or audio to another format.
 
@@ -64,19 +67,19 @@ def convert(
       events      an event a row, with a header, seconds and class names
       audacity    a label track, with labels such as "dog az=30 el=0"
     """
-    from seldcli.io.conversion import convert_labels, shared_classes
-    from seldcli.io.jobs import Job
     from seldcli.io.labels import find_labels, label_suffixes
+    from seldcli.io.labels.conversion import convert_labels, shared_classes
+    from seldcli.jobs.job import Job
 
     if labels and (to != "stereo" or out == STREAM):
         raise click.UsageError("--labels goes with --to stereo and a folder for -o")
     if to in DIALECTS:
         if reading != AudioOptions():
             raise click.UsageError("--format, --channels and --orientation apply to audio, not to labels")
-        inputs = batch.find(files, label_suffixes(files), out)
+        inputs = runner.find(files, label_suffixes(files), out)
         classes = classes or shared_classes([each.path for each in inputs], to, dialect)
     else:
-        inputs = batch.find(files, AUDIO_SUFFIXES, out)
+        inputs = runner.find(files, AUDIO_SUFFIXES, out)
     if labels:
         companions = find_labels(labels, inputs)
         classes = classes or shared_classes([each.path for each in companions.files], "2025", dialect)
@@ -103,7 +106,7 @@ def convert(
         )
         return Job(both, [each.path, source], [target], settings, [folded])
 
-    batch.run(inputs, plan)
+    runner.run(inputs, plan)
 
 
 def _with_labels(write_audio: partial[Any], write_labels: partial[None], target: Path) -> Any:

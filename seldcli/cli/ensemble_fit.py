@@ -3,8 +3,10 @@ from pathlib import Path
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
-from seldcli.spec import ENSEMBLE_METHODS, INPUT_SUFFIXES, AudioOptions
+from seldcli.cli.audio_options import audio_options
+from seldcli.cli.runner import Runner
+from seldcli.spec.audio import INPUT_SUFFIXES, AudioOptions
+from seldcli.spec.training import ENSEMBLE_METHODS
 
 
 @click.command(
@@ -27,9 +29,9 @@ from seldcli.spec import ENSEMBLE_METHODS, INPUT_SUFFIXES, AudioOptions
 )
 @options.dialect()
 @options.mic
-@options.audio_options
+@audio_options
 @options.device
-@options.batch_options("shard")
+@options.runner_options("shard")
 def ensemble_fit(
     models: tuple[Path, ...],
     on: tuple[Path, ...],
@@ -40,7 +42,7 @@ def ensemble_fit(
     mic: tuple[Path, ...],
     reading: AudioOptions,
     device: str | None,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Combine models into one, which may itself be a member.
 
@@ -49,26 +51,26 @@ def ensemble_fit(
     no data. Fit on recordings that the members were not trained on. Each member's score on them is shown
     beside the ensemble's.
     """
-    has_data = bool(on or batch.files_from)
+    has_data = bool(on or runner.files_from)
     if (has_data or method != "equal") and not (has_data and labels):
         raise click.UsageError("fitting needs both --on and --labels; only --method equal does without")
 
     from seldcli.ensemble.fit import equal_ensemble
-    from seldcli.io.jobs import Job
     from seldcli.io.modelfile import read_complete_model, write_model
+    from seldcli.jobs.job import Job
     from seldcli.recordings.labelled import find_labelled
 
     recordings = (
-        find_labelled(batch.find(on, INPUT_SUFFIXES), labels, mic, reading, dialect) if has_data else []
+        find_labelled(runner.find(on, INPUT_SUFFIXES), labels, mic, reading, dialect) if has_data else []
     )
 
     def work() -> None:
         if recordings:
-            from seldcli.fitting import fit_models
+            from seldcli.ensemble.run import fit_models
 
-            write_model(out, fit_models(models, method, recordings, device, batch.workers))
+            write_model(out, fit_models(models, method, recordings, device, runner.workers))
         else:
             write_model(out, equal_ensemble([read_complete_model(path) for path in models]))
 
     files = [*models, *(path for each in recordings for path in each.files)]
-    batch.run_one(Job(work, files, [out], {"method": method, "reading": reading, "dialect": dialect}))
+    runner.run_one(Job(work, files, [out], {"method": method, "reading": reading, "dialect": dialect}))

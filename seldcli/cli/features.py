@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import AUDIO_SUFFIXES, PRESET_NAMES, AudioOptions
+from seldcli.cli.audio_options import audio_options
+from seldcli.cli.runner import Runner, output_path
+from seldcli.spec.audio import AUDIO_SUFFIXES, PRESET_NAMES, AudioOptions
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -25,15 +26,15 @@ if TYPE_CHECKING:
     "--preset", type=click.Choice(PRESET_NAMES), default="dcase", show_default=True, help="Which maps."
 )
 @options.mic
-@options.audio_options
-@options.batch_options()
+@audio_options
+@options.runner_options()
 def features(
     audio: tuple[Path, ...],
     out: Path,
     preset: str,
     mic: tuple[Path, ...],
     reading: AudioOptions,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Turn audio into the feature maps that networks see.
 
@@ -42,9 +43,9 @@ def features(
     place of the audio, with the same result.
     """
     from seldcli.features.sources import Sources, save_features
-    from seldcli.io.jobs import Job
+    from seldcli.jobs.job import Job
 
-    inputs = batch.find(audio, AUDIO_SUFFIXES, out)
+    inputs = runner.find(audio, AUDIO_SUFFIXES, out)
     sources = Sources(mic, reading, inputs)
 
     def plan(recording: "Input") -> Job:
@@ -52,4 +53,4 @@ def features(
         settings = {"preset": preset, "reading": reading}
         return Job(partial(save_features, source, target, preset), source.files, [target], settings)
 
-    batch.run(inputs, plan)
+    runner.run(inputs, plan)

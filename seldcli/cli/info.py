@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
+from seldcli.cli.runner import Runner
 
 _DETAIL = ("options", "recipe")  # left to --json
 
@@ -31,7 +31,7 @@ def _lines(record: dict[str, Any], indent: str) -> Iterator[str]:
         elif key == "curve":
             yield f"{indent}last point: {_text(value[-1])}"
         elif key == "features":
-            yield f"{indent}features: {value['preset']} of {'+'.join(value['arrays'])}"
+            yield f"{indent}features: {value['preset']} of {'+'.join(map(_text, value['arrays']))}"
         else:
             yield f"{indent}{key.replace('_', ' ')}: {_text(value)}"
 
@@ -44,8 +44,8 @@ def _lines(record: dict[str, Any], indent: str) -> Iterator[str]:
 @click.argument("files", nargs=-1, type=options.PATH, metavar="FILE...")
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as one JSON object a line.")
 @options.dialect()
-@options.batch_options("shard")
-def info(files: tuple[Path, ...], as_json: bool, dialect: str | None, batch: Batch) -> None:
+@options.runner_options("shard")
+def info(files: tuple[Path, ...], as_json: bool, dialect: str | None, runner: Runner) -> None:
     """Say what audio, label, feature and model files hold.
 
     For a model, --json includes its settings and its learning curve.
@@ -54,10 +54,10 @@ def info(files: tuple[Path, ...], as_json: bool, dialect: str | None, batch: Bat
 
     from seldcli.describe import SUFFIXES, describe
 
-    paths = [each.path for each in batch.find(files, SUFFIXES)]
-    for path, record in batch.map(partial(describe, dialect=dialect), paths):
+    paths = [each.path for each in runner.find(files, SUFFIXES)]
+    for path, record in runner.map(partial(describe, dialect=dialect), paths):
         if as_json:
             click.echo(json.dumps(record))
         else:
             click.echo(os.fsencode("\n".join([str(path), *_lines({**record, "file": None}, "  ")])))
-    batch.finish()
+    runner.finish()

@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch, output_path
+from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import AUDIO_SUFFIXES, AudioOptions, label_suffix
+from seldcli.cli.runner import Runner, output_path
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.labels import label_suffix
 
 
 @click.command(
@@ -21,10 +23,10 @@ from seldcli.spec import AUDIO_SUFFIXES, AudioOptions, label_suffix
 @click.argument("audio", type=PATH, nargs=-1)
 @options.out_folder_or_stream
 @options.out_dialect
-@options.audio_options
-@options.batch_options()
+@audio_options
+@options.runner_options()
 def locate(
-    audio: tuple[Path, ...], out: Path, dialect: str | None, reading: AudioOptions, batch: Batch
+    audio: tuple[Path, ...], out: Path, dialect: str | None, reading: AudioOptions, runner: Runner
 ) -> None:
     """Find the directions of whatever sounds, with no model.
 
@@ -32,7 +34,7 @@ def locate(
     sources at once, all of class 0. With - as AUDIO and -o -, a frame's rows follow within 0.5 s of audio.
     """
     from seldcli.io.corpus import Input
-    from seldcli.io.jobs import Job
+    from seldcli.jobs.job import Job
     from seldcli.locate import locate_file
 
     def plan(each: Input) -> Job:
@@ -40,4 +42,4 @@ def locate(
         work = partial(locate_file, each.path, target, reading, dialect)
         return Job(work, [each.path], [target], {"locate": reading, "dialect": dialect})
 
-    batch.run(batch.find(audio, AUDIO_SUFFIXES), plan)
+    runner.run(runner.find(audio, AUDIO_SUFFIXES), plan)

@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from seldcli.cli.batch import Batch
-from seldcli.spec import DIALECTS, FORMATS, STREAM, AudioOptions
+from seldcli.cli.runner import Runner
+from seldcli.spec.common import STREAM
+from seldcli.spec.labels import DIALECTS
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -60,13 +61,6 @@ def _angles(text: str) -> tuple[float, float, float]:
     return yaw, pitch, roll
 
 
-def _channels(text: str) -> tuple[int, ...]:
-    channels = tuple(int(number) - 1 for number in text.split(","))
-    if min(channels) < 0 or len(set(channels)) < len(channels):
-        raise ValueError
-    return channels
-
-
 def _shard(text: str) -> tuple[int, int]:
     index, count = map(int, text.split("/"))
     if not 0 <= index <= count or not count:
@@ -87,7 +81,7 @@ def _file(path: str) -> Path:
 
 
 def _classes(source: str) -> tuple[str, ...] | None:
-    from seldcli.io.classlist import load_classes
+    from seldcli.io.labels.classlist import load_classes
 
     return load_classes(source) if source else None
 
@@ -168,31 +162,7 @@ def labels(required: bool = True) -> Decorator:
     )
 
 
-audio_options = bundle(
-    "reading",
-    AudioOptions,
-    {
-        "format": click.option(
-            "--format",
-            type=click.Choice(list(FORMATS), case_sensitive=False),
-            help="What the channels hold. Default: what the file declares, else foa (ACN/SN3D).",
-        ),
-        "channels": click.option(
-            "--channels",
-            metavar="LIST",
-            callback=parsed(_channels, "different channel numbers from 1, such as 1,2,3,4"),
-            help="Channels to use, counted from 1, such as 3,4,5,6.",
-        ),
-        "orientation": click.option(
-            "--orientation",
-            metavar="YAW,PITCH,ROLL",
-            callback=parse_angles,
-            help="How the recorder was turned, in degrees; upside down is 0,0,180.",
-        ),
-    },
-)
-
-_BATCH = {
+_RUNNER = {
     "workers": click.option(
         "-j",
         "--jobs",
@@ -219,6 +189,6 @@ _BATCH = {
 }
 
 
-def batch_options(*without: str) -> Decorator:
-    """Gives the command a `Batch` named `batch`; `without` names the options that do not apply."""
-    return bundle("batch", Batch, {name: option for name, option in _BATCH.items() if name not in without})
+def runner_options(*without: str) -> Decorator:
+    """Gives the command a `Runner` named `runner`; `without` names the options that do not apply."""
+    return bundle("runner", Runner, {name: option for name, option in _RUNNER.items() if name not in without})

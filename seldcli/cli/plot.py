@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
+from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import STREAM
+from seldcli.cli.runner import Runner
+from seldcli.spec.common import STREAM
 
 
 @click.command(
@@ -25,7 +26,7 @@ from seldcli.spec import STREAM
 @click.option("--start", type=float, default=0.0, metavar="S", help="Second at which the picture starts.")
 @click.option("--end", type=float, default=math.inf, metavar="S", help="Second at which it ends.")
 @options.dialect()
-@options.audio_options
+@audio_options
 def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Draw recordings, labels and learning curves.
 
@@ -33,7 +34,7 @@ def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
     over time; of several, the first is the reference, drawn pale beneath the others. Models give their
     learning curves. Any mix goes into one picture.
     """
-    from seldcli.io.jobs import Job
+    from seldcli.jobs.job import Job
 
     if out != STREAM and out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError("-o must end in .png, .svg or .pdf, or be - for PNG on standard output")
@@ -46,4 +47,4 @@ def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
         save_figure(make_figure(files, **settings), out)
 
     job = Job(draw, files, [out], {**settings, "files": list(map(str, files))})
-    Batch(workers=1).run([job], lambda each: each)
+    Runner(workers=1).run([job], lambda each: each)

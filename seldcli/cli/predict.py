@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch, output_path
-from seldcli.spec import INPUT_SUFFIXES, AudioOptions, label_suffix
+from seldcli.cli.audio_options import audio_options
+from seldcli.cli.runner import Runner, output_path
+from seldcli.spec.audio import INPUT_SUFFIXES, AudioOptions
+from seldcli.spec.labels import label_suffix
 
 if TYPE_CHECKING:
     from seldcli.features.sources import Source
@@ -47,9 +49,9 @@ def _work(
 )
 @options.out_dialect
 @options.mic
-@options.audio_options
+@audio_options
 @options.device
-@options.batch_options()
+@options.runner_options()
 def predict(
     model: Path,
     inputs: tuple[Path, ...],
@@ -60,7 +62,7 @@ def predict(
     mic: tuple[Path, ...],
     reading: AudioOptions,
     device: str | None,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     """Say which sound is where, every 100 ms.
 
@@ -70,9 +72,9 @@ def predict(
     has the context that it needs: 2.5 s more of audio, or less.
     """
     from seldcli.features.sources import Sources
-    from seldcli.io.jobs import Job
+    from seldcli.jobs.job import Job
 
-    found = batch.find(inputs, INPUT_SUFFIXES, raw)
+    found = runner.find(inputs, INPUT_SUFFIXES, raw)
     sources = Sources(mic, reading, found)
 
     def plan(recording: "Input") -> Job:
@@ -82,12 +84,12 @@ def predict(
         settings = {"tta": tta, "dialect": dialect, "reading": reading}
         return Job(work, [*source.files, model], [target], settings, [arrays] if arrays else [])
 
-    jobs = batch.plan(found, plan)
+    jobs = runner.plan(found, plan)
     if not all(job.is_current() for job in jobs):  # a rerun with nothing to do need not wait for torch
         from seldcli.nn.device import use_cores
         from seldcli.predict import load_predictor
 
-        use_cores(1 if len(jobs) > 1 else batch.workers)
+        use_cores(1 if len(jobs) > 1 else runner.workers)
         if load_predictor(model, device, tta).device.type != "cpu":
-            batch.workers = 1  # a GPU is not shared by forking
-    batch.do(jobs)
+            runner.workers = 1  # a GPU is not shared by forking
+    runner.do(jobs)

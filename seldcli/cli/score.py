@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.spec import ANGLE_THRESHOLD, EDITIONS, STREAM, ScoreOptions
+from seldcli.spec.common import STREAM
+from seldcli.spec.labels import EDITIONS
+from seldcli.spec.scoring import ANGLE_THRESHOLD, ScoreOptions
 
 
 def _patterns(

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
 from seldcli.cli.options import PATH, examples
-from seldcli.spec import CHANNELS, MAX_SCENE_SECONDS, SPLITS, Array, SceneSettings
+from seldcli.cli.runner import Runner
+from seldcli.spec.scenes import MAX_SCENE_SECONDS, SPLITS, SceneSettings
 
 
 def _within(lowest: float, highest: float) -> Callable[[str], float]:
@@ -69,7 +69,7 @@ _SETTINGS = [
 @click.option(
     "--format",
     "arrays",
-    type=click.Choice(list(CHANNELS), case_sensitive=False),
+    type=click.Choice(["foa", "mic", "stereo"], case_sensitive=False),
     multiple=True,
     default=["foa"],
     help="Array to record with. Repeat it for twins of each scene. Default: foa.",
@@ -88,8 +88,8 @@ _SETTINGS = [
     help="Sounds for --interferers. Default: generated noises.",
 )
 @options.seed
-@options.batch_options("files_from")
-def synth(out: Path, count: int, arrays: tuple[Array, ...], batch: Batch, **choices: Any) -> None:
+@options.runner_options("files_from")
+def synth(out: Path, count: int, arrays: tuple[str, ...], runner: Runner, **choices: Any) -> None:
     """Make labelled scenes from dry sounds and rooms.
 
     Audio goes to DIR/foa, DIR/mic or DIR/stereo at 24 kHz, labels to DIR/metadata under equal stems, and
@@ -101,4 +101,4 @@ def synth(out: Path, count: int, arrays: tuple[Array, ...], batch: Batch, **choi
         raise click.UsageError("--interferer-sounds needs --interferers")
     corpus = Corpus(out, arrays, **choices)
     corpus.write_classes()
-    batch.run(range(count), corpus.job)
+    runner.run(range(count), corpus.job)

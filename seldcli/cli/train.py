@@ -9,16 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seldcli.cli import options
-from seldcli.cli.batch import Batch
-from seldcli.spec import (
-    AUGMENTATIONS,
-    HEADS,
-    INPUT_SUFFIXES,
-    NETWORKS,
-    PRESET_NAMES,
-    AudioOptions,
-    TrainingOptions,
-)
+from seldcli.cli.audio_options import audio_options
+from seldcli.cli.runner import Runner
+from seldcli.spec.audio import INPUT_SUFFIXES, PRESET_NAMES, AudioOptions
+from seldcli.spec.training import AUGMENTATIONS, HEADS, NETWORKS, TrainingOptions
 
 if TYPE_CHECKING:
     from seldcli.model import Stage
@@ -105,7 +99,7 @@ def _train(
     mic: tuple[Path, ...],
     reading: AudioOptions,
     device: str | None,
-    batch: Batch,
+    runner: Runner,
 ) -> None:
     started = time.monotonic()
     if sum(map(bool, (training.epochs, training.steps, training.minutes))) > 1:
@@ -115,10 +109,10 @@ def _train(
         raise click.UsageError("--patience needs validation, so not --val none")
 
     from seldcli.io.corpus import find_inputs
-    from seldcli.io.jobs import Job
+    from seldcli.jobs.job import Job
     from seldcli.recordings.labelled import find_labelled
 
-    found = batch.find(inputs, INPUT_SUFFIXES)
+    found = runner.find(inputs, INPUT_SUFFIXES)
     held = find_inputs(val, INPUT_SUFFIXES) if val and not unvalidated else []
     everything = find_labelled([*found, *held], labels, mic, reading, dialect)
 
@@ -126,15 +120,15 @@ def _train(
         from seldcli.training.run import Training
 
         recordings, validation = everything[: len(found)], everything[len(found) :] if val else None
-        with batch.progress(stage) as watch:
+        with runner.progress(stage) as watch:
             Training(
-                recordings, out, stage, training, validation, parent, resume, device, batch.workers, started
+                recordings, out, stage, training, validation, parent, resume, device, runner.workers, started
             ).run(watch)
 
     files = [path for each in everything for path in each.files] + ([parent] if parent else [])
     settings = {"stage": stage, "training": training, "reading": reading, "dialect": dialect}
     job = Job(work, files, [out], {**settings, "validation": len(held) if val else None})
-    batch.run_one(job, leader=os.environ.get("RANK", "0") == "0")
+    runner.run_one(job, leader=os.environ.get("RANK", "0") == "0")
 
 
 def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) -> click.Command:
@@ -157,8 +151,8 @@ def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) 
             "--resume", is_flag=True, help="Go on from MODEL.checkpoint, which an interrupted run leaves."
         ),
         options.bundle("training", TrainingOptions, _TRAINING),
-        *(options.dialect(), options.mic, options.audio_options, options.device),
-        options.batch_options("shard"),
+        *(options.dialect(), options.mic, audio_options, options.device),
+        options.runner_options("shard"),
     ]
     command: Any = partial(_train, stage)
     for decorate in reversed(decorators):

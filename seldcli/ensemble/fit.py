@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seldcli.classes import plain
+from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.ensemble.combine import calibrated, combine, stack
 from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.metrics.validation import Evaluation, evaluate
+from seldcli.microphones import STEREO
 from seldcli.model import Model
 from seldcli.outputs import Outputs
 from seldcli.targets import Labels
@@ -31,7 +32,7 @@ def equal_ensemble(members: Sequence[Model]) -> Model:
         raise SeldError(f"the members have different classes: {lists}; train them with the same --classes")
     classes = next(iter(named.values()), members[0].classes)
     ensemble = Model(classes, (0.5,) * len(classes), {}, members=list(members), method="equal")
-    if "stereo" in ensemble.arrays and len(ensemble.arrays) > 1:
+    if STEREO in ensemble.arrays and len(ensemble.arrays) > 1:
         raise SeldError("a stereo model cannot join four-channel ones")
     return ensemble
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from seldcli.ensemble.combine import logit, regressors, sigmoid
+from seldcli.combine import logit, regressors, sigmoid
 from seldcli.outputs import Outputs
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and its gradient

@@ -7,17 +7,11 @@ import numpy as np
 
 from seldcli.geometry import SOUND_SPEED
 from seldcli.presets import FeatureSpec
+from seldcli.spatial.stft import real_product
 
-PAIRS = list(combinations(range(4), 2))
 _ENERGY = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)
 LINEAR_START = 2  # the first FFT bin that SALSA-Lite keeps
 _PHASE_STOP = 87  # and the first whose phase it drops, near 2 kHz, where the array aliases
-
-
-def real_product(first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Re(conj(first) * second), without the imaginary half's work."""
-    parts = first.view(np.float32) * second.view(np.float32)
-    return np.add(parts[..., 0::2], parts[..., 1::2], out=out)
 
 
 def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
@@ -31,14 +25,22 @@ def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
     return maps
 
 
+def pairs(channels: int) -> list[tuple[int, int]]:
+    """The two channels of each GCC map."""
+    return list(combinations(range(channels), 2))
+
+
 def gcc_phat(spectra: np.ndarray, lags: int) -> np.ndarray:
     """Each pair's whitened cross-correlation, from lag -lags/2; a positive lag means the second is later."""
     magnitude = np.abs(spectra)
     magnitude += 1e-30
     phases = spectra * np.reciprocal(magnitude, out=magnitude)
-    products = np.empty((len(PAIRS), *spectra.shape[1:]), np.complex64)
-    for first, start in enumerate((0, 3, 5)):
-        np.multiply(phases[first].conj(), phases[first + 1 :], out=products[start : start + 3 - first])
+    products = np.empty((len(pairs(len(spectra))), *spectra.shape[1:]), np.complex64)
+    start = 0
+    for first in range(len(spectra) - 1):
+        later = phases[first + 1 :]
+        np.multiply(phases[first].conj(), later, out=products[start : start + len(later)])
+        start += len(later)
     correlation = np.fft.irfft(products)
     return np.concatenate([correlation[..., -lags // 2 :], correlation[..., : lags // 2]], axis=-1)
 

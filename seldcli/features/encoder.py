@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from seldcli.geometry import CAPSULES, XYZ
+from seldcli.geometry import XYZ
+from seldcli.microphones import CAPSULES, MIC_RADIUS
 from seldcli.presets import FeatureSpec
 from seldcli.sphere import modal_response, surface_response
 
@@ -22,9 +23,9 @@ def _encoder(spec: FeatureSpec) -> tuple[np.ndarray, np.ndarray]:
     hertz = np.fft.rfftfreq(spec.fft, 1 / spec.rate)
     around = np.random.default_rng(0).normal(size=(500, 3))
     around /= np.linalg.norm(around, axis=1, keepdims=True)
-    diffuse = (np.abs(sums @ surface_response(hertz, around @ CAPSULES.T)) ** 2).mean(axis=0)
+    diffuse = (np.abs(sums @ surface_response(hertz, around @ CAPSULES.T, MIC_RADIUS)) ** 2).mean(axis=0)
     gain = np.stack([diffuse[0], 3 * diffuse[1:].mean(axis=0)]) ** -0.5
-    filters = np.minimum(gain, _MAX_GAIN / 4) * np.exp(-1j * np.angle(modal_response(hertz, 1)))
+    filters = np.minimum(gain, _MAX_GAIN / 4) * np.exp(-1j * np.angle(modal_response(hertz, 1, MIC_RADIUS)))
     return sums.astype(np.float32), filters[[0, 1, 1, 1], None].astype(np.complex64)
 
 

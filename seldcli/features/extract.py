@@ -1,31 +1,49 @@
 """Features of audio of any length, as consecutive blocks shaped (maps, frames, bins)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from seldcli.features import cues
 from seldcli.features.encoder import encode_foa
 from seldcli.features.mel import to_bands
-from seldcli.features.stft import frame_blocks, spectra
 from seldcli.io.spool import spooled
+from seldcli.microphones import STEREO
 from seldcli.presets import FeatureSpec, Group
+from seldcli.spatial.stft import Stft, real_product
 
 _BLOCK_FRAMES = 256
 
 
+@cache
+def _transform(spec: FeatureSpec, length: int) -> tuple[Stft, np.ndarray]:
+    """The transform with frames of this length, and the lowest bins of `spec.offset` under it."""
+    window_length = spec.window_length if length == spec.fft else length
+    stft = Stft(length, spec.hop, spec.window, window_length, spec.padding, spec.closing_frame)
+    return stft, np.fft.rfft(stft.taper * spec.offset)[:4].astype(np.complex64)
+
+
+def _spectra(frames: np.ndarray, spec: FeatureSpec, length: int) -> np.ndarray:
+    stft, offset = _transform(spec, length)
+    spectra = stft.spectra(frames)
+    # The offset is too small to add to float32 samples, but it can decide the phase of the lowest bins.
+    spectra[..., : len(offset)] += offset
+    return spectra
+
+
 def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, group: Group) -> None:
     """An array's maps for a few frames, with its levels still as powers."""
-    spectrum = spectra(frames, spec)
+    spectrum = _spectra(frames, spec, spec.fft)
     if group.cue in ("intensity", "encoded"):
         foa = encode_foa(spectrum, spec) if group.cue == "encoded" else spectrum
         maps[:] = to_bands(cues.power_and_intensity(foa), spec)
         return
-    channels, power = len(frames), cues.real_product(spectrum, spectrum)
+    channels, power = len(frames), real_product(spectrum, spectrum)
     linear = slice(cues.LINEAR_START, cues.LINEAR_START + spec.bins)
     maps[:channels] = to_bands(power, spec) if spec.scale == "mel" else power[..., linear]
     if spec.cue_fft != spec.fft:
-        spectrum = spectra(frames, spec, spec.cue_fft)
+        spectrum = _spectra(frames, spec, spec.cue_fft)
     if group.cue != "none":
         gcc = group.cue == "gcc"
         maps[channels:] = cues.gcc_phat(spectrum, spec.bins) if gcc else cues.path_differences(spectrum, spec)
@@ -37,7 +55,7 @@ def _group_blocks(
     """Blocks of exactly `size` frames but for the last, so that twins stay in step."""
     block = np.empty((group.cues.stop - group.levels.start, size, spec.bins), np.float32)
     filled = 0
-    for frames in frame_blocks(audio, spec):
+    for frames in _transform(spec, spec.cue_fft)[0].frames(audio):
         while count := min(frames.shape[1], size - filled):
             with np.errstate():
                 np.setbufsize(
@@ -65,7 +83,7 @@ def _unfloored(
             levels = block[group.levels]
             np.log(np.maximum(levels, 1e-10, out=levels), out=levels)  # several times as fast as log10
             levels *= np.float32(10 / np.log(10))
-            peak = levels.max() if group.array == "stereo" else levels.max(axis=(1, 2))
+            peak = levels.max() if group.array == STEREO else levels.max(axis=(1, 2))
             peaks[group.levels] = np.maximum(peaks[group.levels], peak)
         yield block
     for stream in streams:  # a twin's reader has its last word only at its end

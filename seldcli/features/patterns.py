@@ -3,8 +3,9 @@
 import numpy as np
 
 from seldcli.errors import SeldError
-from seldcli.features.cues import PAIRS, metres_per_radian
-from seldcli.geometry import Transform, patterns_for
+from seldcli.features.cues import metres_per_radian, pairs
+from seldcli.geometry import Transform
+from seldcli.microphones import FOA, patterns_for
 from seldcli.presets import FeatureSpec, Group
 
 
@@ -20,7 +21,7 @@ class FeaturePattern:
             self._plan(group)
 
     def _plan(self, group: Group) -> None:
-        mixing = self.transform.channel_matrix("foa" if group.cue == "encoded" else group.array)
+        mixing = (FOA if group.cue == "encoded" else group.array).channel_matrix(self.transform)
         if np.count_nonzero(mixing) > len(mixing):
             raise SeldError("only swaps of channels can be applied to features; rotate the audio instead")
         channel, sign = np.abs(mixing).argmax(axis=1), mixing.sum(axis=1)
@@ -28,9 +29,10 @@ class FeaturePattern:
         if group.cue in ("intensity", "encoded"):
             self.source[group.cues], self.sign[group.cues] = group.cues.start + channel[1:] - 1, sign[1:]
         elif group.cue == "gcc":
-            for row, (first, second) in enumerate(PAIRS, group.cues.start):
+            order = pairs(group.array.channels)
+            for row, (first, second) in enumerate(order, group.cues.start):
                 pair = channel[first], channel[second]
-                self.source[row] = group.cues.start + PAIRS.index((min(pair), max(pair)))
+                self.source[row] = group.cues.start + order.index((min(pair), max(pair)))
                 self.sign[row], self.reversed[row] = sign[first] * sign[second], pair[0] > pair[1]
 
     def __call__(self, features: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

@@ -10,11 +10,13 @@ import numpy as np
 
 from seldcli.errors import InputError, SeldError
 from seldcli.features.extract import extract
-from seldcli.io import arrays, sidecar
+from seldcli.io import featurefile, sidecar
 from seldcli.io.audio import Recording, open_audio
 from seldcli.io.corpus import Companions, Input
+from seldcli.microphones import FOA, MIC, STANDARD_ARRAYS, Array
 from seldcli.presets import FeatureSpec, feature_spec, only_array
-from seldcli.spec import AUDIO_SUFFIXES, CHANNELS, LABEL_RATE, STREAM, Array, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.common import LABEL_RATE, STREAM
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Source:
             recordings = []
             for array in needed:
                 path, options = self.path, self.options
-                if array == "mic" and paired:
+                if array == MIC and paired:
                     if not self.twin:
                         raise InputError(path, "its microphone-array twin is needed too; give --mic")
                     path, options = self.twin, AudioOptions(orientation=options.orientation)
@@ -52,22 +54,26 @@ class Source:
 
     def open_all(self, *expected: Array | None) -> AbstractContextManager[list[Recording]]:
         """Every file's recording, needed or not. `expected` names the arrays of a source without a twin."""
-        return self.open("foa", "mic") if self.twin else self.open(*expected or [None])
+        return self.open(FOA, MIC) if self.twin else self.open(*expected or [None])
 
-    def stored(self, spec: FeatureSpec) -> arrays.FeatureFile:
+    def stored(self, spec: FeatureSpec) -> featurefile.FeatureFile:
         """This source as a file of features, which must have the given settings."""
-        if differences := arrays.stored_spec(self.path).differences(spec):
+        if differences := featurefile.stored_spec(self.path).differences(spec):
             raise InputError(self.path, f"was made with other settings than are needed: {differences}")
         made_with = sidecar.read(self.path).get("settings", {}).get("reading", {})
         for name, value in vars(self.options).items():
             # A format that merely names the array has just been checked.
-            if value not in (None, *CHANNELS) and list(value) != list(made_with.get(name) or ()):
+            if (
+                name != "array"
+                and value not in (None, *STANDARD_ARRAYS)
+                and list(value) != list(made_with.get(name) or ())
+            ):
                 raise InputError(self.path, f"was made without this --{name}; give it to `seld features`")
-        return arrays.FeatureFile.open(self.path, spec)
+        return featurefile.FeatureFile.open(self.path, spec)
 
     def blocks(self, spec: FeatureSpec) -> Iterator[np.ndarray]:
         """Consecutive (maps, frames, bins) blocks; from standard input, as the audio arrives."""
-        if arrays.is_features(self.path):
+        if featurefile.is_features(self.path):
             yield from self.stored(spec).blocks()
         else:
             with self.open(*spec.arrays) as recordings:
@@ -94,8 +100,8 @@ def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[s
             spec = feature_spec(preset, *(each.array for each in recordings))
         except SeldError as error:
             raise InputError(source.path, str(error)) from None
-        arrays.write_blocks(target, _extracted(recordings, spec))
-    return {"features": vars(spec)}
+        featurefile.write_blocks(target, _extracted(recordings, spec))
+    return {"features": spec.to_json()}
 
 
 class Sources:

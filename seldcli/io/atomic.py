@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from seldcli.spec import STREAM
+from seldcli.spec.common import STREAM
 
 _serial = count()
 _unfinished: set[Path] = set()

@@ -9,7 +9,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from seldcli.errors import InputError, SeldError
-from seldcli.spec import STREAM
+from seldcli.spec.common import STREAM
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Model files: safetensors, with everything but the tensors as JSON in the header."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,10 @@ def to_record(model: Model) -> dict[str, Any]:
     return {
         "classes": model.classes,
         "thresholds": model.thresholds,
-        "networks": {stage: asdict(spec) for stage, spec in model.networks.items()},
+        "networks": {
+            stage: {**vars(spec), "features": spec.features.to_json()}
+            for stage, spec in model.networks.items()
+        },
         "method": model.method,
         "members": [to_record(member) for member in model.members],
         "training": model.training,

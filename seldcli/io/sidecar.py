@@ -9,7 +9,7 @@ from typing import Any
 
 from seldcli.errors import InputError
 from seldcli.io.atomic import write_text, writing
-from seldcli.spec import INPUT_SUFFIXES
+from seldcli.spec.audio import INPUT_SUFFIXES
 
 VERSION = 1
 

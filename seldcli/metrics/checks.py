@@ -10,7 +10,7 @@ from seldcli.errors import InputError
 from seldcli.io.labels import LabelFile
 from seldcli.metrics.counts import Rows
 from seldcli.metrics.rules import Rules
-from seldcli.spec import RATE_2019
+from seldcli.spec.labels import RATE_2019
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,8 @@ import numpy as np
 from seldcli.errors import SeldError
 from seldcli.metrics.matching import angle_for, fold, match
 from seldcli.metrics.rules import Rules
-from seldcli.spec import MAX_HOURS, MAX_SOURCES, RATE_2019
+from seldcli.spec.common import MAX_HOURS
+from seldcli.spec.labels import MAX_SOURCES, RATE_2019
 
 Rows = dict[str, np.ndarray]  # frame, label, track, azimuth, elevation; perhaps distance and onscreen
 Counts = dict[str, np.ndarray]  # each (files, classes); what belongs to no class is booked under the first

@@ -7,7 +7,7 @@ from pathlib import Path
 from seldcli.errors import InputError, SeldError
 from seldcli.io.corpus import Companions, Input, find_inputs
 from seldcli.io.labels import find_labels, label_suffixes
-from seldcli.spec import STREAM
+from seldcli.spec.common import STREAM
 
 log = logging.getLogger(__name__)
 

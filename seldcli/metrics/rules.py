@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from seldcli.spec import ANGLE_THRESHOLD, LABEL_RATE, RATE_2019
+from seldcli.spec.common import LABEL_RATE
+from seldcli.spec.labels import RATE_2019
+from seldcli.spec.scoring import ANGLE_THRESHOLD
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from seldcli.metrics.jackknife import interval, leave_one_out
 from seldcli.metrics.pairing import pair_files
 from seldcli.metrics.rules import Rules
 from seldcli.metrics.trial import Trial, load_trial
-from seldcli.spec import ANGLE_THRESHOLD, ScoreOptions
+from seldcli.spec.scoring import ANGLE_THRESHOLD, ScoreOptions
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,12 @@ from seldcli.classes import DATASETS, INDICES_AMONG_NAMES, dataset_order, order_
 from seldcli.errors import InputError, SeldError
 from seldcli.events import resample
 from seldcli.geometry import GRID_2019, nearest_2019_cell
-from seldcli.io.dialects import DIALECTS, DialectInDoubt
 from seldcli.io.labels import LabelFile, read_labels
+from seldcli.io.labels.dialects import DIALECTS, DialectInDoubt
 from seldcli.metrics import checks
 from seldcli.metrics.rules import Rules
-from seldcli.spec import MAX_SCORED_CELLS, MAX_SCORED_ROWS, RATE_2019, ScoreOptions
+from seldcli.spec.labels import RATE_2019
+from seldcli.spec.scoring import MAX_SCORED_CELLS, MAX_SCORED_ROWS, ScoreOptions
 
 log = logging.getLogger(__name__)
 

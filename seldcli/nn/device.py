@@ -5,7 +5,7 @@ from functools import cache
 import torch
 
 from seldcli.errors import SeldError
-from seldcli.io.workers import recycle_memory
+from seldcli.jobs.workers import recycle_memory
 
 
 def choose_device(name: str | None = None) -> torch.device:

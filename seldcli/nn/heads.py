@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seldcli.microphones import STEREO
 from seldcli.model import NetworkSpec
-from seldcli.nn.data import Batch
+from seldcli.nn.batch import Batch
 from seldcli.nn.recipe import Recipe
 
 Branch = Callable[[int], nn.Module]  # makes the layers from the context to this many outputs
@@ -147,7 +148,7 @@ class Accdoa(Head):
 
     def __init__(self, spec: NetworkSpec, branch: Branch) -> None:
         super().__init__()
-        self.axes = 2 if spec.features.arrays == ("stereo",) else 3
+        self.axes = 2 if spec.features.arrays == (STEREO,) else 3
         self.shape = (self.tracks, self.axes + spec.distance, spec.classes)
         self.output = branch(self.tracks * (self.axes + spec.distance) * spec.classes)
         self.has_distance = spec.distance

@@ -6,6 +6,7 @@ import torch
 from seldcli.errors import SeldError
 from seldcli.features.windows import Window
 from seldcli.geometry import fold_to_front, unit
+from seldcli.microphones import STEREO
 from seldcli.model import Model, Stage
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
@@ -45,6 +46,6 @@ def infer(network: Network, window: Window) -> Outputs:
         each if each is None else each.cpu().numpy()[chunk, frame] for each in decoded
     )
     assert activity is not None and vectors is not None
-    stereo = network.spec.features.arrays == ("stereo",)
+    stereo = network.spec.features.arrays == (STEREO,)
     silent = window.silent()[:, None, None]
     return Outputs(activity * ~silent, fold_to_front(vectors) if stereo else unit(vectors), distance)

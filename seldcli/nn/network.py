@@ -11,7 +11,6 @@ from seldcli.nn.device import fast_precision
 from seldcli.nn.heads import HEADS, Branch, Head, Raw
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import Cue, FeatureSpec
-from seldcli.spec import Array
 
 
 class Network(nn.Module):
@@ -101,6 +100,8 @@ class Design:
     preset: str  # of its features, when it is given audio
     ours: Recipe
     paper: Recipe | None = None
-    presets: Mapping[Array, str] = field(default_factory=dict)  # for arrays that take another
+    presets: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by their `format`, for arrays that take another
     cues: tuple[Cue, ...] | None = None  # if it needs one array with one of these
     heads: tuple[str, ...] = tuple(HEADS)

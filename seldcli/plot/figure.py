@@ -15,7 +15,9 @@ from seldcli.plot.curves import draw_curves, read_curves
 from seldcli.plot.spectrogram import Spectrogram
 from seldcli.plot.style import SETTINGS, short_names
 from seldcli.plot.timeline import Timeline
-from seldcli.spec import AUDIO_SUFFIXES, LABEL_SUFFIXES, STREAM, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.common import STREAM
+from seldcli.spec.labels import LABEL_SUFFIXES
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from seldcli.errors import InputError
-from seldcli.features.cues import real_product
 from seldcli.features.mel import band_edges, to_bands
-from seldcli.features.stft import frame_blocks, spectra
 from seldcli.io.audio import open_audio
+from seldcli.microphones import FOA
 from seldcli.plot.style import COLUMNS
 from seldcli.presets import FeatureSpec
-from seldcli.spec import AudioOptions
+from seldcli.spatial.stft import Stft, real_product
+from seldcli.spec.audio import AudioOptions
 
 _SPEC = FeatureSpec("plot", (), (), hop=240, bins=128, offset=0, closing_frame=True)
+_STFT = Stft(_SPEC.fft, _SPEC.hop, window_length=_SPEC.window_length, closing_frame=True)
 _RANGE_DB = 70
 
 
@@ -30,9 +31,9 @@ class Spectrogram:
     def read(cls, path: Path, reading: AudioOptions, start: float, end: float) -> "Spectrogram":
         """Of W, or of the mean power of microphones."""
         with open_audio(path, reading) as recording:
-            heard = slice(1 if recording.array == "foa" else None)
+            heard = slice(1 if recording.array == FOA else None)
             audio = (block[:, heard] for block in _between(recording.blocks(_SPEC.rate), start, end))
-            power, frames = _pooled(map(_mel_power, frame_blocks(audio, _SPEC)))
+            power, frames = _pooled(map(_mel_power, _STFT.frames(audio)))
         if not frames:
             raise InputError(path, f"ends before {start:g} s")
         return cls(power, start, start + max(frames - 1, 1) * _SPEC.hop / _SPEC.rate)
@@ -51,7 +52,7 @@ class Spectrogram:
 
 
 def _mel_power(frames: np.ndarray) -> np.ndarray:
-    spectrum = spectra(frames, _SPEC)
+    spectrum = _STFT.spectra(frames)
     return to_bands(real_product(spectrum, spectrum).mean(axis=0), _SPEC)
 
 

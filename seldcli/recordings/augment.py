@@ -15,12 +15,13 @@ from seldcli.errors import InputError
 from seldcli.features.sources import Source
 from seldcli.geometry import Transform
 from seldcli.io.audio import write_audio
-from seldcli.io.channels import remix
-from seldcli.io.jobs import Job
+from seldcli.io.audio.channels import remix
 from seldcli.io.labels import read_events, write_events
+from seldcli.jobs.job import Job
 from seldcli.recordings.labelled import Labelled
 from seldcli.recordings.mixing import Mixture, Scene, draw_mixture
-from seldcli.spec import LABEL_RATE, label_suffix
+from seldcli.spec.common import LABEL_RATE
+from seldcli.spec.labels import label_suffix
 
 log = logging.getLogger(__name__)
 
@@ -83,13 +84,13 @@ class Augmenter:
         """Each copy's transform, with the words that name it."""
         allowed = scene.patterns
         kind = (
-            "+".join(scene.arrays)
+            "+".join(map(str, scene.arrays))
             + " audio"
             + " with labels that have no elevation" * (scene.constraints != scene.arrays)
         )
         refusal = InputError(scene.source.path, f"{kind} allows only the patterns {', '.join(allowed)}")
         turn = Transform.rotation(*(self.rotation or (0, 0, 0)))
-        if not all(map(turn.suits, scene.constraints)):
+        if not all(array.suits(turn) for array in scene.constraints):
             raise refusal
         tags = ("rot" + "_".join(f"{angle:g}" for angle in self.rotation),) if self.rotation else ()
         if not self.patterns:
@@ -104,7 +105,7 @@ class Augmenter:
     def _copy(self, scene: Scene, relative: Path, tags: list[str], transform: Transform) -> _Copy:
         stem = relative.with_name(f"{relative.stem}__{'_'.join(tags)}")
         labels = self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}"
-        return _Copy([self.out / array / f"{stem}.wav" for array in scene.arrays], labels, transform)
+        return _Copy([self.out / array.folder / f"{stem}.wav" for array in scene.arrays], labels, transform)
 
 
 def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
@@ -135,9 +136,9 @@ def _write_copies(mixture: Mixture, copies: Sequence[_Copy], warn_if_plain: bool
         log.warning(f"{host.path}: no excerpt of another class fits, so a mixed copy has nothing added")
     with host.open_all() as recordings, ExitStack() as stack:
         for sound, recording in enumerate(recordings):
-            layout = recording.rate, len(recording.channels), recording.array, recording.encoding
+            layout = recording.rate, len(recording.channels), recording.array.format, recording.encoding
             writers = [stack.enter_context(write_audio(copy.sounds[sound], *layout)) for copy in copies]
-            matrices = [copy.transform.channel_matrix(recording.array) for copy in copies]
+            matrices = [recording.array.channel_matrix(copy.transform) for copy in copies]
             blocks = mixture.add_to(recording.blocks(), sound, recording.rate)
             for which, block in _remixed(blocks, matrices, recording.encoding == "PCM_16"):
                 writers[which].write(block)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from seldcli.errors import SeldError
 from seldcli.io.audio import open_audio, write_audio
-from seldcli.io.channels import FROM_FOA, remix
-from seldcli.spec import AudioOptions
+from seldcli.io.audio.channels import FROM_FOA, remix
+from seldcli.spec.audio import AudioOptions
 
 
 def convert_audio(source: Path, target: Path, to: str, options: AudioOptions = AudioOptions()) -> None:

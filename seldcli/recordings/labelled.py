@@ -12,9 +12,10 @@ from seldcli.events import Events
 from seldcli.features.sources import Source, Sources
 from seldcli.io.corpus import Input
 from seldcli.io.labels import find_labels, read_events
-from seldcli.io.workers import attempt
+from seldcli.jobs.workers import attempt
 from seldcli.model import unnamed
-from seldcli.spec import LABEL_RATE, MAX_CLASSES, STREAM, AudioOptions
+from seldcli.spec.audio import AudioOptions
+from seldcli.spec.common import LABEL_RATE, MAX_CLASSES, STREAM
 
 Result = TypeVar("Result")
 

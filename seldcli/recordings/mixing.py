@@ -12,10 +12,11 @@ from seldcli.classes import plain
 from seldcli.errors import InputError, SeldError
 from seldcli.events import Events
 from seldcli.features.sources import Source
-from seldcli.geometry import Transform, patterns_for
-from seldcli.io.channels import remix
+from seldcli.geometry import Transform
+from seldcli.io.audio.channels import remix
 from seldcli.io.labels import LabelFile, read_labels
-from seldcli.spec import STREAM, Array
+from seldcli.microphones import STEREO, Array, patterns_for
+from seldcli.spec.common import STREAM
 
 SHORTEST, LONGEST = 1.0, 5.0  # seconds of an excerpt; a whole event may be shorter
 MOST_SOURCES = 2
@@ -56,8 +57,8 @@ class Scene:
     @property
     def constraints(self) -> tuple[Array, ...]:
         """The arrays that a transform must suit. Labels folded to the front can only be mirrored."""
-        folded = self.labels.dialect.stereo and "stereo" not in self.arrays
-        return (*self.arrays, "stereo") if folded else self.arrays
+        folded = self.labels.dialect.stereo and STEREO not in self.arrays
+        return (*self.arrays, STEREO) if folded else self.arrays
 
     @property
     def patterns(self) -> dict[str, Transform]:
@@ -120,7 +121,7 @@ class Excerpt:
             samples = soxr.resample(samples, donor.rate, rate)
         steps = np.arange(len(samples), dtype=np.float32) + 0.5
         fade = np.minimum(np.minimum(steps, steps[::-1]) / (_FADE * rate), 1)
-        return remix(samples, self.transform.channel_matrix(donor.array)) * fade[:, None]
+        return remix(samples, donor.array.channel_matrix(self.transform)) * fade[:, None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from seldcli.spec import SYNTH_RATE
+from seldcli.spec.scenes import SYNTH_RATE
 from seldcli.synth.field import FRAME, HOP
 
 LONGEST = 10 * SYNTH_RATE  # samples of one event

@@ -13,9 +13,10 @@ from seldcli.classes import order_exactly
 from seldcli.io import sidecar
 from seldcli.io.atomic import write_text
 from seldcli.io.audio import write_audio
-from seldcli.io.jobs import Job, refuse_overwrite
 from seldcli.io.labels import write_events
-from seldcli.spec import CHANNELS, SPLITS, SYNTH_RATE, Array, SceneSettings
+from seldcli.jobs.job import Job, refuse_overwrite
+from seldcli.microphones import STANDARD_ARRAYS, as_array
+from seldcli.spec.scenes import SPLITS, SYNTH_RATE, SceneSettings
 from seldcli.synth.generated import CLASSES, Voice, clutter
 from seldcli.synth.library import Recorded, find_classes, find_rooms, read_room
 from seldcli.synth.scene import make_scene
@@ -29,7 +30,7 @@ class Corpus:
     def __init__(
         self,
         out: Path,
-        arrays: Sequence[Array] = ("foa",),
+        arrays: Sequence[str] = ("foa",),
         settings: SceneSettings = SceneSettings(),
         *,
         sounds: Path | None = None,
@@ -40,7 +41,7 @@ class Corpus:
         seed: int = 0,
     ) -> None:
         self.out, self.settings, self.split, self.distance, self.seed = out, settings, split, distance, seed
-        self.arrays = [array for array in CHANNELS if array in arrays]
+        self.arrays = [array for array in STANDARD_ARRAYS if array in arrays]
         voices = find_classes(sounds, split, out) if sounds else CLASSES
         self.classes = order_exactly(sorted(voices))
         self.voices = [voices[name] for name in self.classes]
@@ -83,7 +84,9 @@ class Corpus:
         for path, folded in self._labels(number).items():
             write_events(path, events.folded() if folded else events)
         for array in self.arrays:
-            with write_audio(self._path(array, number, ".wav"), SYNTH_RATE, CHANNELS[array], array) as writer:
+            with write_audio(
+                self._path(array, number, ".wav"), SYNTH_RATE, as_array(array).channels, array
+            ) as writer:
                 for start in range(0, len(scene.audio[array]), SYNTH_RATE):
                     writer.write(scene.audio[array][start : start + SYNTH_RATE])
 

@@ -9,8 +9,13 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from seldcli.geometry import CAPSULES, XYZ, to_vectors
-from seldcli.spec import LABEL_RATE, SYNTH_RATE
+from seldcli.geometry import XYZ, to_vectors
+from seldcli.microphones import (
+    CAPSULES,
+    MIC_RADIUS,
+)
+from seldcli.spec.common import LABEL_RATE
+from seldcli.spec.scenes import SYNTH_RATE
 from seldcli.sphere import surface_response
 
 FRAME = SYNTH_RATE // LABEL_RATE  # samples a label
@@ -69,7 +74,7 @@ def _foa_gains(directions: np.ndarray) -> np.ndarray:
 @cache
 def _sphere_taps() -> np.ndarray:
     frequencies = np.fft.rfftfreq(512, 1 / SYNTH_RATE)
-    spectra = surface_response(frequencies, np.cos(np.linspace(0, np.pi, _ANGLES + 1)))
+    spectra = surface_response(frequencies, np.cos(np.linspace(0, np.pi, _ANGLES + 1)), MIC_RADIUS)
     spectra *= np.clip((1 - frequencies / frequencies[-1]) / 0.08, 0, 1)  # a hard edge would ring for long
     return np.roll(fft.irfft(spectra), LEAD, axis=1)[:, :SPREAD]
 
@@ -79,7 +84,7 @@ def _diffuse_mixing() -> np.ndarray:
     """Per bin, the capsules as sums of the four noises behind FOA and four more, with true coherence."""
     spiral = np.arange(400) + 0.5
     around = to_vectors(137.508 * spiral, np.degrees(np.arcsin(2 * spiral / len(spiral) - 1)))
-    capsules = surface_response(FREQUENCIES, CAPSULES @ around.T).transpose(2, 0, 1)
+    capsules = surface_response(FREQUENCIES, CAPSULES @ around.T, MIC_RADIUS).transpose(2, 0, 1)
     foa = np.broadcast_to(_foa_gains(around), capsules.shape)
     steering = np.concatenate([foa, capsules], axis=1)
     covariance = steering @ steering.conj().mT / len(around)

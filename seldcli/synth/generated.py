@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from seldcli.spec import SYNTH_RATE
+from seldcli.spec.scenes import SYNTH_RATE
 
 Voice = Callable[[Generator], np.ndarray]
 

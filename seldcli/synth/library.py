@@ -16,12 +16,15 @@ from numpy.random import Generator
 from seldcli.classes import plain
 from seldcli.errors import InputError
 from seldcli.geometry import to_vectors
-from seldcli.io.audio import RATES, read_audio
+from seldcli.io.audio import read_audio
+from seldcli.io.audio.decoders import open_decoder
+from seldcli.io.audio.reader import RATES
 from seldcli.io.corpus import find_inputs
-from seldcli.io.decoders import open_decoder
-from seldcli.io.dialects import SPELLINGS, column_of
-from seldcli.io.table import Table, read_table
-from seldcli.spec import AUDIO_SUFFIXES, MAX_CLASSES, MAX_SCENE_SECONDS, SPLITS, SYNTH_RATE, AudioOptions
+from seldcli.io.labels.dialects import SPELLINGS, column_of
+from seldcli.io.labels.table import Table, read_table
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.common import MAX_CLASSES
+from seldcli.spec.scenes import MAX_SCENE_SECONDS, SPLITS, SYNTH_RATE
 from seldcli.synth.rooms import USUAL_DISTANCE, MeasuredRoom, Measurement
 
 log = logging.getLogger(__name__)

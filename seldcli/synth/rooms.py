@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from seldcli.geometry import SOUND_SPEED, XYZ, Transform, to_angles, unit
-from seldcli.spec import SYNTH_RATE
+from seldcli.spec.scenes import SYNTH_RATE
 from seldcli.synth.field import FREQUENCIES, HOP, LEAD, SPREAD, diffuse, plane_waves
 from seldcli.synth.generated import log_uniform
 

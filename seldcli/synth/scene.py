@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from seldcli.events import Events
 from seldcli.geometry import angle_between, to_vectors, unit
-from seldcli.spec import LABEL_RATE, SYNTH_RATE, Array, SceneSettings
+from seldcli.spec.common import LABEL_RATE
+from seldcli.spec.scenes import SYNTH_RATE, SceneSettings
 from seldcli.synth.activity import Clip, clip_of
 from seldcli.synth.field import FRAME, FREQUENCIES, HOP, convolve, diffuse
 from seldcli.synth.generated import CLASSES, Voice, clutter
@@ -38,7 +39,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    audio: dict[Array, np.ndarray]  # (samples, channels) at SYNTH_RATE
+    audio: dict[str, np.ndarray]  # (samples, channels) at SYNTH_RATE
     events: Events  # with distances
 
 
@@ -149,11 +150,11 @@ def _background(rng: Generator, samples: int, snr: tuple[float, float], mic: boo
     return diffuse(levels, rng, mic)[:, HOP : HOP + samples]
 
 
-def _arrays(audio: np.ndarray) -> dict[Array, np.ndarray]:
+def _arrays(audio: np.ndarray) -> dict[str, np.ndarray]:
     # Level tells distance, so a scene is turned down only if it must be. Stereo peaks at twice FOA at most.
     audio *= 0.49 / max(0.49, audio[:4].max(), -audio[:4].min())
     w, y = audio[:2]
-    arrays: dict[Array, np.ndarray] = {"foa": audio[:4].T, "stereo": np.stack([w + y, w - y]).T}
+    arrays: dict[str, np.ndarray] = {"foa": audio[:4].T, "stereo": np.stack([w + y, w - y]).T}
     if len(audio) > 4:
         arrays["mic"] = audio[4:].T / max(1, np.abs(audio[4:]).max() / 0.98)
     return arrays

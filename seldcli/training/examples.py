@@ -13,28 +13,29 @@ from seldcli.decode import decode
 from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.features.windows import windows
-from seldcli.io import arrays
-from seldcli.io.workers import attempt, in_workers
+from seldcli.io import featurefile
+from seldcli.jobs.workers import attempt, in_workers
 from seldcli.metrics.validation import evaluate
+from seldcli.microphones import STEREO
 from seldcli.model import Stage
-from seldcli.nn.data import Example
 from seldcli.nn.inference import infer
 from seldcli.nn.network import Network
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
 from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.targets import Labels
+from seldcli.training.data import Example
 
 
 def _prepare(spec: FeatureSpec, task: tuple[Labelled, Path]) -> Example:
     recording, scratch = task
-    if arrays.is_features(recording.source.path):
+    if featurefile.is_features(recording.source.path):
         features = recording.source.stored(spec)
     else:
-        arrays.write_blocks(scratch, recording.source.blocks(spec))
-        features = arrays.FeatureFile.open(scratch, spec)
+        featurefile.write_blocks(scratch, recording.source.blocks(spec))
+        features = featurefile.FeatureFile.open(scratch, spec)
     events = recording.within(spec.label_frames(features.frames))
-    return Example(features, Labels.of(events.folded() if spec.arrays == ("stereo",) else events))
+    return Example(features, Labels.of(events.folded() if spec.arrays == (STEREO,) else events))
 
 
 def prepare(

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from seldcli.errors import SeldError
 from seldcli.features.sources import Source
-from seldcli.io import arrays
+from seldcli.io import featurefile
+from seldcli.microphones import STEREO
 from seldcli.model import Model, NetworkSpec, Stage
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import FeatureSpec, feature_spec, only_array
 from seldcli.recordings.labelled import Labelled
-from seldcli.spec import AUGMENTATIONS, NETWORKS, TrainingOptions
+from seldcli.spec.training import AUGMENTATIONS, NETWORKS, TrainingOptions
 from seldcli.targets import Labels
 
 log = logging.getLogger(__name__)
@@ -26,12 +27,12 @@ def _accepts(name: str, features: FeatureSpec) -> bool:
 
 
 def _features(source: Source, name: str, preset: str | None) -> FeatureSpec:
-    if arrays.is_features(source.path):
-        stored = arrays.stored_spec(source.path)
+    if featurefile.is_features(source.path):
+        stored = featurefile.stored_spec(source.path)
         return feature_spec(preset, *stored.arrays) if preset else stored
     with source.open_all(only_array(preset)) as recordings:
         found = tuple(each.array for each in recordings)
-    own = "stereo" if found == ("stereo",) else design(name).presets.get(found[0], design(name).preset)
+    own = "stereo" if found == (STEREO,) else design(name).presets.get(found[0].format, design(name).preset)
     return feature_spec(preset or own, *found)
 
 
@@ -41,7 +42,7 @@ def _network(source: Source, options: TrainingOptions) -> tuple[str, FeatureSpec
         features = _features(source, name, options.preset)
         if _accepts(name, features):
             return name, features
-    kinds = f"{features.preset} features of {'+'.join(features.arrays)}"
+    kinds = f"{features.preset} features of {'+'.join(map(str, features.arrays))}"
     raise SeldError(f"{name} needs the intensity maps of one array, and cannot use {kinds}")
 
 
@@ -97,7 +98,7 @@ def plan(
 ) -> tuple[NetworkSpec, Recipe]:
     name, features = _inherited(parent, options) if parent else _network(recordings[0].source, options)
     recipe = _recipe(name, stage, options, parent.head if parent and stage != "doa" else None)
-    if options.mix and any(arrays.is_features(each.source.path) for each in recordings):
+    if options.mix and any(featurefile.is_features(each.source.path) for each in recordings):
         raise SeldError(
             "--mix adds waveforms, so it needs audio; or run `seld augment --mix` before `seld features`"
         )
@@ -105,7 +106,7 @@ def plan(
     has_distance = [each.distance is not None for each in events]
     if options.distance and any(has_distance) and not all(has_distance):
         log.warning("only some labels have distances, so distance is not learned")
-    if any(each.stereo for each in events) and features.arrays != ("stereo",):
+    if any(each.stereo for each in events) and features.arrays != (STEREO,):
         raise SeldError(
             "the labels have no elevation, as for stereo, but the audio has four channels; add elevations"
         )

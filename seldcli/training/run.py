@@ -19,18 +19,19 @@ from seldcli.errors import SeldError
 from seldcli.io import sidecar
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.model import Model, NetworkSpec, Stage
-from seldcli.nn.checkpoint import Checkpoint
-from seldcli.nn.data import Example, Segments
 from seldcli.nn.inference import load_network, place
-from seldcli.nn.loop import Budget, Loop, Validation, Watcher
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
-from seldcli.nn.ranks import Ranks, choose_ranks
 from seldcli.nn.recipe import Recipe
 from seldcli.recordings.augment import mixed_copies
 from seldcli.recordings.labelled import Labelled, choose_classes
-from seldcli.spec import LABEL_RATE, TrainingOptions
+from seldcli.spec.common import LABEL_RATE
+from seldcli.spec.training import TrainingOptions
+from seldcli.training.checkpoint import Checkpoint
+from seldcli.training.data import Example, Segments
+from seldcli.training.distributed import Ranks, choose_ranks
 from seldcli.training.examples import Scorer, prepare
+from seldcli.training.loop import Budget, Loop, Validation, Watcher
 from seldcli.training.plan import plan, starting_stage
 from seldcli.training.split import apart_from, hold_out
 
@@ -96,7 +97,10 @@ class Training:
     def _identity(self) -> str:
         files = [path for each in (*self.recordings, *(self.validation or ())) for path in each.files]
         files += [self.parent] if self.parent else []
-        settings = [self.stage, self.options, self.validation is None, self.recordings[0].source.options]
+        reading = dict(vars(self.recordings[0].source.options))
+        if not reading["array"]:
+            del reading["array"]  # as in checkpoints of version 1
+        settings = [self.stage, self.options, self.validation is None, reading]
         return hashlib.sha256(
             json.dumps([settings, sidecar.fingerprints(files)], default=vars).encode()
         ).hexdigest()

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from seldcli.errors import SeldError
 from seldcli.nn.network import Design
-from seldcli.spec import NETWORKS
+from seldcli.spec.training import NETWORKS
 
 
 def design(name: str) -> Design:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seldcli.nn.data import Batch
+from seldcli.nn.batch import Batch
 from seldcli.nn.heads import Head, Raw, chord
 from seldcli.nn.networks.bearing.rivalry import contest
 from seldcli.nn.recipe import Recipe

@@ -1,0 +1,1 @@
+"""Signal processing for several channels: transforms, directions, ambisonics and beams."""

@@ -1,0 +1,20 @@
+"""The settings and limits of synthetic scenes."""
+
+from dataclasses import dataclass
+
+SYNTH_RATE = 24_000
+SPLITS = ("train", "val", "test")
+MAX_SCENE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    """What `synth` puts in a scene. Pairs are ranges to draw from."""
+
+    seconds: float = 30.0
+    polyphony: int = 2
+    moving: float = 0.3  # share of sources
+    same_class: float = 0.0  # chance that a source takes the class of one that it overlaps
+    interferers: int = 0  # unlabelled sources at once
+    snr: tuple[float, float] = (15.0, 30.0)  # dB
+    rt60: tuple[float, float] = (0.15, 0.5)  # seconds
