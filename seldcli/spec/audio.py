@@ -12,6 +12,7 @@ AUDIO_SUFFIXES = (
     *(".wav", ".bwf", ".rf64", ".w64", ".amb", ".flac", ".ogg", ".oga", ".opus"),
     *(".aif", ".aiff", ".aifc", ".caf", ".au", ".mp3"),
 )
+MAX_CHANNELS = 64
 INPUT_SUFFIXES = (*AUDIO_SUFFIXES, ".npy")
 PRESET_NAMES = ("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded", "gcc")
 

@@ -1,6 +1,8 @@
-"""Audio files and streams."""
+"""Audio files, streams and samples in memory."""
 
-from seldcli.io.audio.reader import Recording, open_audio, read_audio
+from seldcli.io.audio.arrayfile import load_array
+from seldcli.io.audio.reader import Recording, audio_seconds, open_audio, read_audio
+from seldcli.io.audio.samples import Samples
 from seldcli.io.audio.writer import write_audio
 
-__all__ = ["Recording", "open_audio", "read_audio", "write_audio"]
+__all__ = ["Recording", "Samples", "audio_seconds", "load_array", "open_audio", "read_audio", "write_audio"]

@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -26,6 +27,7 @@ class Decoder(Protocol):
     samples: int | None
     encoding: str  # by libsndfile's names
     declared: str | None
+    started: datetime | None
     notes: list[str]  # what is odd about the container
     live: bool  # a pipe, which can be read only once
 
@@ -65,6 +67,7 @@ class _Wav:
     def __init__(self, path: Path, file: BinaryIO, header: wav.Header, live: bool) -> None:
         self.path, self.file, self.live = path, file, live
         self.rate, self.channels, self.declared = header.rate, header.channels, header.declared
+        self.started = header.started
         self.encoding = header.encoding or ""
         self.frame_bytes = self.channels * wav.ENCODINGS[self.encoding][1]
         self.notes: list[str] = []
@@ -110,6 +113,7 @@ class _Wav:
 
 class _Libsndfile:
     live = False
+    started: datetime | None = None
 
     def __init__(self, path: Path) -> None:
         import soundfile

@@ -14,14 +14,14 @@ from seldcli.io.audio.channels import TO_FOA, remix
 from seldcli.io.audio.decoders import Decoder, open_decoder
 from seldcli.io.audio.format_test import FormatTest, describe_mismatch
 from seldcli.io.audio.health import Health, Inspection
+from seldcli.io.audio.samples import Samples
 from seldcli.microphones import FOA, STEREO, Array, Microphones, as_array
 from seldcli.spatial.ambisonics import to_foa
-from seldcli.spec.audio import AudioOptions
+from seldcli.spec.audio import MAX_CHANNELS, AudioOptions
 from seldcli.spec.common import LABEL_RATE, MAX_HOURS
 
 log = logging.getLogger(__name__)
 
-MAX_CHANNELS = 64
 RATES = range(4_000, 768_001)
 _BLOCK = 1 << 16  # samples; four channels of it stay in the processor's cache
 
@@ -36,7 +36,8 @@ class Recording:
     def __init__(self, path: Path, decoder: Decoder, options: AudioOptions, expect: Array | None) -> None:
         self.path, self._decoder, self._expect = path, decoder, expect
         self.rate, self.samples, self.encoding = decoder.rate, decoder.samples, decoder.encoding
-        self.file_channels, self.notes = decoder.channels, decoder.notes
+        self.file_channels, self.notes = decoder.channels, list(decoder.notes)
+        self.started = decoder.started
         if self.rate not in RATES:
             raise InputError(path, f"has a rate of {self.rate} Hz; the limits are {RATES[0]} and {RATES[-1]}")
         if self.file_channels > MAX_CHANNELS:
@@ -198,12 +199,15 @@ def _channels(count: int) -> str:
 
 @contextmanager
 def open_audio(
-    path: Path, options: AudioOptions = AudioOptions(), expect: Array | str | None = None
+    path: Path | str | Samples, options: AudioOptions = AudioOptions(), expect: Array | str | None = None
 ) -> Iterator[Recording]:
     """Open a file, or `-` for WAV on standard input.
 
     `expect` is the array that the caller needs. It is assumed if neither `options` nor the file names one.
     """
+    if isinstance(path, Samples):
+        yield Recording(path.path, path, options, as_array(expect) if expect else None)
+        return
     with open_decoder(path := Path(path)) as decoder:
         yield Recording(path, decoder, options, as_array(expect) if expect else None)
 
@@ -218,3 +222,11 @@ def read_audio(
     with open_audio(path, options, expect) as recording:
         empty = np.zeros((0, recording.array.channels), np.float32)
         return np.concatenate([empty, *recording.blocks(rate)]), rate or recording.rate
+
+
+def audio_seconds(path: Path | str) -> float:
+    """A file's length, from its header. Its channels and format do not matter."""
+    with open_decoder(Path(path)) as decoder:
+        if decoder.samples is None or not decoder.rate:
+            raise InputError(path, "has no length that can be known without reading it")
+        return decoder.samples / decoder.rate

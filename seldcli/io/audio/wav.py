@@ -7,6 +7,7 @@ import mmap
 import re
 import struct
 from dataclasses import dataclass
+from datetime import datetime
 from typing import BinaryIO
 
 import numpy as np
@@ -39,6 +40,7 @@ class Header:
     encoding: str | None  # None if compressed
     size: int | None  # bytes of audio; None if the writer did not know
     declared: str | None  # one of `spec.FORMATS`
+    started: datetime | None = None
 
 
 def read_header(file: BinaryIO, seekable: bool) -> Header:
@@ -73,7 +75,7 @@ def read_header(file: BinaryIO, seekable: bool) -> Header:
         size = int.from_bytes(chunks[b"ds64"][8:16], "little")
         known = 0 < size < 1 << 62
     declared = "fuma" if layout[26:40] == _B_FORMAT else _declared(chunks)
-    return Header(rate, channels, encoding, size if known else None, declared)
+    return Header(rate, channels, encoding, size if known else None, declared, _started(chunks))
 
 
 def is_metadata(tail: bytes, length: int) -> bool:
@@ -108,6 +110,14 @@ def _declared(chunks: dict[bytes, bytes]) -> str | None:
     # Field recorders name their tracks in iXML, but W, X, Y, Z there does not promise FuMa's gains.
     by_ixml = _TRACK_ORDERS.get(b"".join(named).upper())
     return _TRACK_ORDERS.get(b"".join(zoom).upper()) or (by_ixml if by_ixml == "aformat" else None)
+
+
+def _started(chunks: dict[bytes, bytes]) -> datetime | None:
+    stamp = re.fullmatch(rb"(\d{4}).(\d\d).(\d\d)(\d\d).(\d\d).(\d\d)", chunks.get(b"bext", b"")[320:338])
+    try:
+        return datetime(*map(int, stamp.groups())) if stamp else None  # type: ignore[arg-type]
+    except ValueError:
+        return None
 
 
 def header_bytes(header: Header) -> bytes:
