@@ -80,10 +80,10 @@ def main() -> None:
     for name, steps in (("bearing", 400), ("seldnet", 100)):
         share = network_share(args.inputs, args.labels, TrainingOptions(model=name, steps=steps), args.cores)
         print(f"{name}: the network takes {share:.0%} of training")
-    print(f"bfloat16 in hardware: {device.has_bfloat16('cpu')}")
+    print(f"bfloat16: {device.uses_bfloat16('cpu')}")
     for name, width in (("seldnet", 1.0), ("mazzon", 0.25)):
         ours = step_seconds(name, width, torch.channels_last)
-        with patch.object(device, "has_bfloat16", lambda _: False):
+        with patch.object(device, "uses_bfloat16", lambda _: False):
             plain = step_seconds(name, width, torch.contiguous_format)
         print(f"{name}, width {width}: a step takes {ours:.3f} s, {ours / plain:.2f} of plain float32's")
 

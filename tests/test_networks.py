@@ -7,7 +7,6 @@ from plane_waves import PLACES, noise, record, save
 
 from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
-from seldcli.nn import device
 from seldcli.nn.inference import place
 from seldcli.nn.network import Scaler
 from seldcli.nn.networks import design
@@ -116,8 +115,8 @@ def test_bfloat16_roughly_agrees_with_float32(monkeypatch, name):
     network, features = tiny(name).eval(), torch.randn(1, 7, 10, 64)
     network.calibrate(lambda: torch.randn(1, 7, 4000, 64), Recipe())
     raws = []
-    for forced in (False, True):
-        monkeypatch.setattr(device, "has_bfloat16", lambda _, forced=forced: forced)
+    for forced in ("0", "1"):
+        monkeypatch.setenv("SELD_BFLOAT16", forced)
         raws.append(network(features))
     exact, fast = (torch.cat([raw.activity.flatten(), raw.direction.flatten()]) for raw in raws)
     assert raws[1].activity.dtype == raws[1].direction.dtype == torch.float32

@@ -1,1 +1,1 @@
-"""Networks and their training. Only this package imports torch."""
+"""Networks, their heads and recipes, and running them. The loop that trains them is in `training`."""
