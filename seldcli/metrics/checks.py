@@ -8,7 +8,7 @@ import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io.labels import LabelFile
-from seldcli.metrics.counts import Rows
+from seldcli.metrics.rows import Rows
 from seldcli.metrics.rules import Rules
 from seldcli.spec.labels import RATE_2019
 
@@ -75,11 +75,13 @@ def check_sides(references: Files, predictions: Files) -> None:
 
 def check_references(files: Files, rules: Rules) -> None:
     empty = [file for file in files if not len(file)]
-    if empty and not rules.corrected and 2022 <= rules.year <= 2024:
-        raise InputError(empty[0].path, f"is empty, so it has no official {rules.year} score; drop --edition")
+    if empty and not rules.corrected and 2022 <= rules.edition.year <= 2024:
+        raise InputError(
+            empty[0].path, f"is empty, so it has no official {rules.edition.year} score; drop --edition"
+        )
     if rules.distance:
         _refuse(filter(len, files), lambda rows: rows["distance"] <= 0, "a true distance must be above 0")
-    steep = _first(files if rules.year == 2019 else [], lambda rows: np.abs(rows["elevation"]) > 40)
+    steep = _first(files if rules.edition.year == 2019 else [], lambda rows: np.abs(rows["elevation"]) > 40)
     if steep:
         log.warning("%s:%d: the 2019 metrics clip elevations to 40 degrees; try --edition 2023", *steep[:2])
 
@@ -87,10 +89,10 @@ def check_references(files: Files, rules: Rules) -> None:
 def check_rows(files: Files, rules: Rules, classes: int, lenient: bool) -> None:
     """Refuse rows that the official scorer drops or reinterprets; with `lenient`, warn of them."""
     outside = f"outside 0 to {classes - 1}"
-    if not lenient or rules.year == 2019:
+    if not lenient or rules.edition.year == 2019:
         problem = f"the class is {outside}; see --classes"
         _refuse(files, lambda rows: (rows["label"] < -classes) | (rows["label"] >= classes), problem)
-    if rules.year == 2019:
+    if rules.edition.year == 2019:
         _refuse(files, lambda rows: rows["frame"] < -_FRAMES_2019, "the frame is negative")
         what = "with a negative frame or class counted from the end"
         _warn(files, lambda rows: (rows["label"] < 0) | (rows["frame"] < 0), what)

@@ -1,23 +1,39 @@
-"""Tallies by file and class, from which every figure follows. They add up over any set of files."""
+"""Tallies by file and class, from which every figure follows. They add up over any set of files.
 
+A *cell* is one class in one frame, and a *unit* one class in one segment. The tallies are:
+
+- `references`, `predictions`: sources in units, on each side
+- `matched`: sources found in the right class; `hits`: those of them near enough; `angle`: their degrees off
+- `misses`, `extras`: sources that only the reference has, or only the prediction
+- `errors`: substitutions, deletions and insertions
+- `pairs`: matched rows; `distance`, `relative`: their errors, in metres and as shares of the truth
+- `agreed`, `agreed_hits`: matched rows, and hits, with equal on-screen flags
+- in 2019, `frames`; `uneven`: those with unequal numbers of sources; `entries`: predicted rows
+"""
+
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from seldcli.errors import SeldError
-from seldcli.metrics.matching import angle_for, fold, match
+from seldcli.geometry import GRID_2019
+from seldcli.metrics.matching import angle_for, fold_azimuth, match
+from seldcli.metrics.rows import Rows, group, take
 from seldcli.metrics.rules import Rules
 from seldcli.spec.common import MAX_HOURS
 from seldcli.spec.labels import MAX_SOURCES, RATE_2019
 
-Rows = dict[str, np.ndarray]  # frame, label, track, azimuth, elevation; perhaps distance and onscreen
 Counts = dict[str, np.ndarray]  # each (files, classes); what belongs to no class is booked under the first
 
+GRID_ELEVATION = 40  # degrees up and down that the grid of 2019 reaches
 _FILE_SPAN = MAX_HOURS * 3600 * RATE_2019  # files lie end to end on one axis of frames, this far apart
-_ROWS_AT_ONCE = 100_000
-_SLOTS_2025 = 10
+_ROWS_AT_ONCE = 100_000  # bounds the memory of counting
+_ROUNDING = 1e-6  # degrees by which an error at the threshold may seem to pass it
 
 
 class TooCrowded(SeldError):
@@ -26,17 +42,74 @@ class TooCrowded(SeldError):
         self.file, self.side = file, side  # side 0 is the reference
 
 
-def count(pairs: Sequence[tuple[Rows, Rows]], classes: int, rules: Rules) -> tuple[Counts, Counter[str]]:
-    """Tally (reference, prediction) files; also how often each fault of the official scorer was met."""
-    sizes = np.cumsum([len(reference["frame"]) + len(prediction["frame"]) for reference, prediction in pairs])
-    edges = np.flatnonzero(np.diff(sizes // _ROWS_AT_ONCE)) + 1
-    faults: Counter[str] = Counter()
-    parts = []
-    for first, stop in zip([0, *edges], [*edges, len(pairs)], strict=True):
-        tally = _Tally(range(first, stop), classes, rules, faults)
-        tally.run(pairs[first:stop])
-        parts.append(tally.counts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, +faults
+class _Piece(NamedTuple):
+    """Both sides of a file, or of some whole minutes of a long one."""
+
+    file: int
+    reference: Rows
+    prediction: Rows
+
+
+def count(
+    pairs: Sequence[tuple[Rows, Rows]], classes: int, rules: Rules, seconds: Sequence[float] | None = None
+) -> tuple[Counts, Counter[str]]:
+    """Tally (reference, prediction) files; also how often each fault of the official scorer was met.
+
+    `seconds` are the recordings' lengths, where known. Only corrected rules go by them.
+    """
+    lengths = np.array([_scored_frames(*pair, rules) for pair in pairs])
+    if seconds is not None and rules.corrected:
+        lengths = np.array([frames_in(each, rules.edition.frame_rate) for each in seconds])
+    tally = _Tally(lengths, classes, rules)
+    for batch in _batches(pairs, minute=60 * rules.edition.frame_rate):
+        tally.add(batch)
+    return tally.counts, +tally.faults
+
+
+def frames_in(seconds: float, frame_rate: int) -> int:
+    """The frames that hold any audio."""
+    return math.ceil(round(seconds * frame_rate, 6))
+
+
+def _scored_frames(reference: Rows, prediction: Rows, rules: Rules) -> int:
+    """How many frames of a file count, if its audio is not at hand."""
+    edition = rules.edition
+    last = int(reference["frame"].max(initial=0))
+    if rules.corrected:
+        return 1 + max(last, int(prediction["frame"].max(initial=0)))
+    if edition.fixed_seconds:
+        return edition.fixed_seconds * edition.frame_rate
+    return math.ceil(last / edition.segment) * edition.segment
+
+
+def _batches(pairs: Sequence[tuple[Rows, Rows]], minute: int) -> Iterator[list[_Piece]]:
+    batch: list[_Piece] = []
+    size = 0
+    for file, pair in enumerate(pairs):
+        for reference, prediction in _cut(*pair, minute):
+            batch.append(_Piece(file, reference, prediction))
+            size += len(reference["frame"]) + len(prediction["frame"])
+            if size >= _ROWS_AT_ONCE:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _cut(reference: Rows, prediction: Rows, minute: int) -> Iterator[tuple[Rows, Rows]]:
+    """A long file in runs of whole minutes, so that no segment is split. `minute` is in frames."""
+    sides = reference, prediction
+    if sum(len(rows["frame"]) for rows in sides) <= _ROWS_AT_ONCE:
+        yield sides
+        return
+    minutes = [(rows["frame"] // minute).clip(0, MAX_HOURS * 60).astype(np.int16) for rows in sides]
+    orders = [np.argsort(each, kind="stable") for each in minutes]
+    # For each side, how many of its rows lie before each minute.
+    before = np.stack([np.bincount(each + 1, minlength=MAX_HOURS * 60 + 2).cumsum() for each in minutes])
+    _, cuts = np.unique(before.sum(axis=0) // _ROWS_AT_ONCE, return_index=True)
+    for first, stop in pairwise([*cuts, -1]):
+        ours, theirs = (orders[side][before[side, first] : before[side, stop]] for side in (0, 1))
+        yield take(reference, ours), take(prediction, theirs)
 
 
 @dataclass(frozen=True)
@@ -44,116 +117,111 @@ class _Cells:
     """The rows of both sides, grouped by a key that each is sorted by."""
 
     key: np.ndarray
-    sizes: np.ndarray  # (2, cells)
+    sizes: np.ndarray  # (2, cells): the rows of the reference and of the prediction
 
     @classmethod
     def of(cls, reference: np.ndarray, prediction: np.ndarray) -> "_Cells":
-        key, cell = _group(np.concatenate([reference, prediction]))
+        key, cell = group(np.concatenate([reference, prediction]))
         sides = np.split(cell, [len(reference)])
         return cls(key, np.stack([np.bincount(side, minlength=len(key)) for side in sides]))
 
 
 class _Tally:
-    """Counts a batch of files in one pass."""
+    """Counts batches of files, each in one pass.
 
-    def __init__(self, files: range, classes: int, rules: Rules, faults: Counter[str]) -> None:
-        self.files, self.classes, self.rules, self.faults = files, classes, rules, faults
+    A row's `moment` is its frame on the axis that all files share, and its `key` is its cell.
+    """
+
+    def __init__(self, lengths: np.ndarray, classes: int, rules: Rules) -> None:
+        self.lengths, self.classes, self.rules, self.edition = lengths, classes, rules, rules.edition
         self.counts: Counts = {}
+        self.faults: Counter[str] = Counter()
+        if not self.edition.joint:
+            self._tally_of("frames")[:, 0] = lengths
 
-    def run(self, pairs: Sequence[tuple[Rows, Rows]]) -> None:
-        reference, prediction = (self._join([pair[side] for pair in pairs]) for side in (0, 1))
-        lengths = self._lengths(reference, prediction)
-        reference, prediction = (self._scored(rows, lengths) for rows in (reference, prediction))
-        if self.rules.year == 2019:
-            self._count_apart(reference, prediction, lengths)
+    def add(self, batch: Sequence[_Piece]) -> None:
+        files = [piece.file for piece in batch]
+        reference = self._scored(self._join([piece.reference for piece in batch], files))
+        prediction = self._scored(self._join([piece.prediction for piece in batch], files))
+        if self.edition.joint:
+            reference = self._ordered(reference, "reference")
+            prediction = self._ordered(prediction, "prediction")
+            self._count_jointly(reference, prediction)
         else:
-            self._count_jointly(self._ordered(reference, 0), self._ordered(prediction, 1))
+            self._count_apart(_on_grid(reference), _on_grid(prediction))
 
-    def _join(self, files: Sequence[Rows]) -> Rows:
-        optional = ["distance"] * self.rules.distance + ["onscreen"] * self.rules.onscreen
-        filled = [rows for rows in files if len(rows["frame"])]
-        joined = {
-            name: np.concatenate([rows[name] for rows in filled] or [np.zeros(0, int)])
-            for name in ("frame", "label", "track", "azimuth", "elevation", *optional)
-        }
-        return {**joined, "file": np.repeat(np.arange(len(files)), [len(rows["frame"]) for rows in files])}
+    def _join(self, pieces: Sequence[Rows], files: Sequence[int]) -> Rows:
+        names = ["frame", "label", "track", "azimuth", "elevation"]
+        if self.rules.distance:
+            names.append("distance")
+        if self.rules.onscreen:
+            names.append("onscreen")
+        filled = [rows for rows in pieces if len(rows["frame"])] or [dict.fromkeys(names, np.zeros(0, int))]
+        joined = {name: np.concatenate([rows[name] for rows in filled]) for name in names}
+        return {**joined, "file": np.repeat(files, [len(rows["frame"]) for rows in pieces])}
 
-    def _lengths(self, reference: Rows, prediction: Rows) -> np.ndarray:
-        """How many frames of each file are scored."""
-        year = self.rules.year
-        last = np.full(len(self.files), 60 * self.rules.frame_rate - 1 if year <= 2021 else 0)
-        if self.rules.corrected or year > 2021:
-            for rows in (reference, prediction)[: 1 + self.rules.corrected]:
-                np.maximum.at(last, rows["file"], rows["frame"].astype(last.dtype))
-        if self.rules.corrected or year <= 2021:
-            return last + 1
-        return -(-last // self.rules.segment) * self.rules.segment
-
-    def _scored(self, rows: Rows, lengths: np.ndarray) -> Rows:
-        if self.rules.year == 2019:  # whose scorer uses both as Python indices
+    def _scored(self, rows: Rows) -> Rows:
+        """The rows that count, sorted by their key."""
+        if self.edition.wraps_negatives and self.edition.fixed_seconds:
             rows["label"] %= self.classes
-            rows["frame"] += 60 * RATE_2019 * (rows["frame"] < 0)
+            rows["frame"][rows["frame"] < 0] += self.edition.fixed_seconds * self.edition.frame_rate
         valid = (rows["frame"] >= 0) & (rows["label"] >= 0) & (rows["label"] < self.classes)
-        early = rows["frame"] < lengths[rows["file"]]
-        self.faults["late"] += int((valid & ~early).sum())
+        in_time = rows["frame"] < self.lengths[rows["file"]]
+        self.faults["late"] += int((valid & ~in_time).sum())
         rows["moment"] = rows.pop("file") * _FILE_SPAN + rows.pop("frame")
         rows["key"] = rows["moment"] * self.classes + rows["label"]
-        kept = np.flatnonzero(valid & early)
-        return _take(rows, kept[np.argsort(rows["key"][kept], kind="stable")])
+        kept = np.flatnonzero(valid & in_time)
+        return take(rows, kept[np.argsort(rows["key"][kept], kind="stable")])
 
-    def _ordered(self, rows: Rows, side: int) -> Rows:
-        """Rows that share a frame and class go by track and direction; officially they stay as written."""
-        twin = rows["key"][1:] == rows["key"][:-1]
-        shared = np.flatnonzero(np.r_[twin, False] | np.r_[False, twin])
-        crowd = _take(rows, shared)
-        azimuth = fold(crowd["azimuth"]) if self.rules.fold else (crowd["azimuth"].round(6) + 180) % 360
-        rest = [crowd[name] for name in ("onscreen", "distance") if name in crowd]
-        order = shared[
-            np.lexsort([*rest, crowd["elevation"], azimuth.round(6), crowd["track"], crowd["key"]])
-        ]
+    def _ordered(self, rows: Rows, side: str) -> Rows:
+        """Rows that share a cell go by track and direction; officially they stay as written."""
+        same_as_next = rows["key"][1:] == rows["key"][:-1]
+        sharing = np.flatnonzero(np.r_[same_as_next, False] | np.r_[False, same_as_next])
+        crowd = take(rows, sharing)
+        if self.rules.stereo:
+            azimuth = fold_azimuth(crowd["azimuth"])
+        else:
+            azimuth = (crowd["azimuth"].round(6) + 180) % 360
+        last_resort = [crowd[name] for name in ("onscreen", "distance") if name in crowd]
+        order = np.lexsort([*last_resort, crowd["elevation"], azimuth.round(6), crowd["track"], crowd["key"]])
         if self.rules.corrected:
-            for column in rows.values():
-                column[shared] = column[order]
-        elif self.rules.year == 2025:
-            self.faults["order"] += int((order != shared).sum())
-            return self._in_slots(rows)
-        elif 2021 <= self.rules.year <= 2023 and side == 0:
-            self.faults["order"] += int((order != shared).sum())
-        return rows
+            for name, column in rows.items():
+                column[sharing] = crowd[name][order]
+            return rows
+        if side in self.edition.order_matters:
+            self.faults["order"] += int((order != np.arange(len(order))).sum())
+        return self._in_slots(rows, self.edition.slots) if self.edition.slots else rows
 
-    def _in_slots(self, rows: Rows) -> Rows:
-        """The 2025 scorer has ten slots for a class in a frame, and a further row overwrites the first."""
+    def _in_slots(self, rows: Rows, slots: int) -> Rows:
+        """A cell has so many slots, taken by track where free. A further row overwrites slot 0."""
         key = rows["key"]
-        source = np.arange(len(key))
-        for full in np.unique(key[_SLOTS_2025:][key[_SLOTS_2025:] == key[:-_SLOTS_2025]]):
-            first, stop = np.searchsorted(key, [full, full + 1])
-            free = list(range(_SLOTS_2025))
-            for row in range(first, first + _SLOTS_2025):
+        source = np.arange(len(key))  # the row that ends up in each place; -1 for none
+        overfull = np.unique(key[slots:][key[slots:] == key[:-slots]])
+        for cell in overfull:
+            first, stop = np.searchsorted(key, [cell, cell + 1])
+            free = list(range(slots))
+            for row in range(first, first + slots):
                 slot = rows["track"][row] if rows["track"][row] in free else free[0]
                 free.remove(slot)
                 source[row] = stop - 1 if slot == 0 else row
-            source[first + _SLOTS_2025 : stop] = -1
+            source[first + slots : stop] = -1
         self.faults["slots"] += int((source < 0).sum())
-        return _take(rows, source[source >= 0])
+        return take(rows, source[source >= 0])
 
-    def _pairs(self, reference: Rows, prediction: Rows, cells: _Cells, per_frame: int) -> Rows:
+    def _pairs(self, reference: Rows, prediction: Rows, cells: _Cells, keys_per_frame: int) -> Rows:
         """The matched pairs: cell, the rows on both sides, the reference's place in its cell, and angle."""
-        if (crowded := (cells.sizes > MAX_SOURCES) & (cells.sizes[::-1] > 0)).any():
+        crowded = (cells.sizes > MAX_SOURCES) & (cells.sizes[::-1] > 0)
+        if crowded.any():
             side, cell = np.argwhere(crowded)[0]
-            file, frame = divmod(cells.key[cell] // per_frame, _FILE_SPAN)
-            raise TooCrowded(self.files[file], frame, side)
+            file, frame = divmod(cells.key[cell] // keys_per_frame, _FILE_SPAN)
+            raise TooCrowded(file, frame, side)
         starts = cells.sizes.cumsum(axis=1) - cells.sizes
         angle = angle_for(self.rules)
 
         def cost(cell: np.ndarray, place: np.ndarray, other: np.ndarray) -> np.ndarray:
             ours, theirs = starts[0, cell] + place, starts[1, cell] + other
-            true, guessed = (
-                (reference["azimuth"][ours], reference["elevation"][ours]),
-                (
-                    prediction["azimuth"][theirs],
-                    prediction["elevation"][theirs],
-                ),
-            )
+            true = reference["azimuth"][ours], reference["elevation"][ours]
+            guessed = prediction["azimuth"][theirs], prediction["elevation"][theirs]
             return angle(*true, *guessed)
 
         none = np.zeros(0, int)
@@ -163,103 +231,101 @@ class _Tally:
         return {"cell": cell, "place": place, "angle": angles, **rows}
 
     def _units(self, cells: _Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Segment and class of each unit, each cell's unit, and the most rows of each side in one frame."""
+        """Each unit's key, each cell's unit, and (2, units) sources: the most rows in any one frame."""
         moment, label = np.divmod(cells.key, self.classes)
-        key, unit = _group(moment // self.rules.segment * self.classes + label)
-        most = np.zeros((2, len(key)), int)
+        key, unit = group(moment // self.edition.segment * self.classes + label)
+        sources = np.zeros((2, len(key)), int)
         for side in (0, 1):
-            np.maximum.at(most[side], unit, cells.sizes[side])
-        return key, unit, most.clip(max=1) if self.rules.year <= 2020 else most
+            np.maximum.at(sources[side], unit, cells.sizes[side])
+        return key, unit, sources if self.edition.counts_sources else sources.clip(max=1)
 
     def _count_jointly(self, reference: Rows, prediction: Rows) -> None:
-        """From 2020: a detection counts only in the right class and near the right direction."""
-        rules = self.rules
+        """A detection counts only in the right class and near the right direction."""
+        rules, edition = self.rules, self.edition
         cells = _Cells.of(reference["key"], prediction["key"])
         key, unit_of_cell, (true, guessed) = self._units(cells)
         pairs = self._pairs(reference, prediction, cells, self.classes)
         unit_of_pair = unit_of_cell[pairs["cell"]]
+        common_frames = np.bincount(unit_of_cell, cells.sizes.all(axis=0), len(key))
 
-        # A track is a place among a unit's reference rows; 2020 has one, which takes the sum of all angles.
-        place = pairs["place"] * (rules.year > 2020)
-        track_key, track = _group(unit_of_pair * MAX_SOURCES + place)
-        unit = track_key // MAX_SOURCES
-        common = np.bincount(unit_of_cell, cells.sizes.all(axis=0), len(key))
-        angle = np.bincount(track, pairs["angle"]) / (
-            np.bincount(track) if rules.year > 2020 else common[unit]
-        )
-        hit = angle <= rules.threshold + 1e-6 * (rules.corrected and rules.year < 2024)
+        # A source is a place among a unit's reference rows, and its error the mean over its pairs.
+        if edition.counts_sources:
+            source_key, source = group(unit_of_pair * MAX_SOURCES + pairs["place"])
+            unit = source_key // MAX_SOURCES
+            angle = np.bincount(source, pairs["angle"]) / np.bincount(source)
+        else:  # the class is one source, whose error in a frame is the sum of all pairs' errors
+            unit, source = group(unit_of_pair)
+            angle = np.bincount(source, pairs["angle"]) / common_frames[unit]
+        forgives_rounding = rules.corrected and edition.angle_formula == "cosine"
+        hit = angle <= rules.threshold + (_ROUNDING if forgives_rounding else 0)
 
         if rules.distance:
             truth = reference["distance"][pairs["reference"]]
             error = np.abs(truth - prediction["distance"][pairs["prediction"]])
             relative = error / (truth + np.finfo(float).eps)
-            self._add(key[unit_of_pair], pairs=1, distance=error, relative=relative)
-            if rules.year >= 2024:
-                hit[track] &= relative <= 1  # a unit is one frame, so each track has one pair
+            self._book(key[unit_of_pair], pairs=1, distance=error, relative=relative)
+            if edition.judges_distance:
+                hit[source] &= relative <= 1  # a unit is one frame, so each source has one pair
         if rules.onscreen:
             agree = reference["onscreen"][pairs["reference"]] == prediction["onscreen"][pairs["prediction"]]
-            self._add(key[unit_of_pair], agreed=agree, agreed_hits=agree & hit[track])
-        self._add(key[unit], matched=1, angle=angle, hits=hit)
+            self._book(key[unit_of_pair], agreed=agree, agreed_hits=agree & hit[source])
+        self._book(key[unit], matched=1, angle=angle, hits=hit)
 
-        paired = np.minimum(true, guessed) * (common > 0)
+        paired = np.where(common_frames > 0, np.minimum(true, guessed), 0)
         misses, extras = true - paired, guessed - paired
-        apart = (true > 0) & (guessed > 0) & (common == 0)
-        if rules.year == 2020 or not rules.corrected:
+        apart = (true > 0) & (guessed > 0) & (common_frames == 0)
+        if not (rules.corrected and edition.counts_sources):
             misses[apart], extras[apart] = guessed[apart], 0
-            self.faults["apart"] += int(apart.sum()) * (rules.year > 2020)
-        self._add(key, references=true, predictions=guessed, misses=misses, extras=extras)
+        if edition.counts_sources and not rules.corrected:
+            self.faults["apart"] += int(apart.sum())
+        self._book(key, references=true, predictions=guessed, misses=misses, extras=extras)
         astray = np.bincount(unit, ~hit, len(key))
-        self._add_errors(
-            key, *((misses + astray, extras) if rules.year == 2020 else (misses, extras + astray))
-        )
+        if edition.counts_sources:
+            self._book_errors(key, misses, extras + astray)
+        else:
+            self._book_errors(key, misses + astray, extras)
 
-    def _count_apart(self, reference: Rows, prediction: Rows, lengths: np.ndarray) -> None:
-        """2019: detection without regard to direction, and direction without regard to class."""
-        sides = [_on_grid(rows) for rows in (reference, prediction)]
-        seen = [rows["key"][rows["moment"] % RATE_2019 < RATE_2019 - 1] for rows in sides]
+    def _count_apart(self, reference: Rows, prediction: Rows) -> None:
+        """Detection without regard to direction, and direction without regard to class."""
+        segment = self.edition.segment
+        # Detection overlooks the last frame of each segment.
+        seen = [rows["key"][rows["moment"] % segment < segment - 1] for rows in (reference, prediction)]
         key, _, (true, guessed) = self._units(_Cells.of(*seen))
-        self._add(key, references=true, predictions=guessed, hits=true & guessed)
-        self._add_errors(key, true > guessed, guessed > true)
+        self._book(key, references=true, predictions=guessed, hits=true & guessed)
+        self._book_errors(key, true > guessed, guessed > true)
 
-        frames = _Cells.of(sides[0]["moment"], sides[1]["moment"])
-        pairs = self._pairs(sides[0], sides[1], frames, 1)
-        key = frames.key // RATE_2019 * self.classes
-        self._add(key[pairs["cell"]], angle=pairs["angle"])
-        self._add(key, entries=frames.sizes[1], uneven=frames.sizes[0] != frames.sizes[1])
-        self._add(np.arange(len(lengths)) * (_FILE_SPAN // RATE_2019) * self.classes, frames=lengths)
+        frames = _Cells.of(reference["moment"], prediction["moment"])
+        pairs = self._pairs(reference, prediction, frames, 1)
+        key = frames.key // segment * self.classes
+        self._book(key[pairs["cell"]], angle=pairs["angle"])
+        self._book(key, entries=frames.sizes[1], uneven=frames.sizes[0] != frames.sizes[1])
 
-    def _add_errors(self, key: np.ndarray, misses: np.ndarray, extras: np.ndarray) -> None:
+    def _book_errors(self, key: np.ndarray, misses: np.ndarray, extras: np.ndarray) -> None:
         """A miss and an extra in one segment are one substitution."""
-        segments, segment = _group(key // self.classes)
+        segments, segment = group(key // self.classes)
         errors = np.maximum(np.bincount(segment, misses), np.bincount(segment, extras))
-        self._add(segments * self.classes, errors=errors)
+        self._book(segments * self.classes, errors=errors)
 
-    def _add(self, unit_key: np.ndarray, **amounts: np.ndarray | int) -> None:
+    def _book(self, unit_key: np.ndarray, **amounts: np.ndarray | int) -> None:
+        """Add amounts, one for each unit, to their files and classes."""
         segment, label = np.divmod(unit_key, self.classes)
-        slot = segment // (_FILE_SPAN // self.rules.segment) * self.classes + label
+        file = segment // (_FILE_SPAN // self.edition.segment)
+        slot = file * self.classes + label
+        first = slot.min() if len(slot) else 0
         for name, amount in amounts.items():
-            totals = np.bincount(slot, np.broadcast_to(amount, slot.shape), len(self.files) * self.classes)
-            self.counts[name] = totals.astype(float).reshape(len(self.files), self.classes)
+            totals = np.bincount(slot - first, np.broadcast_to(amount, slot.shape))
+            self._tally_of(name).reshape(-1)[first : first + len(totals)] += totals
+
+    def _tally_of(self, name: str) -> np.ndarray:
+        if name not in self.counts:
+            self.counts[name] = np.zeros((len(self.lengths), self.classes))
+        return self.counts[name]
 
 
 def _on_grid(rows: Rows) -> Rows:
-    """The distinct rows once angles are clipped and rounded down to the 10 degree grid of 2019."""
-    azimuth = (rows["azimuth"].round(3).clip(-180, 170) // 10).astype(int)
-    elevation = (rows["elevation"].round(3).clip(-40, 40) // 10).astype(int)
-    _, distinct = np.unique((rows["key"] * 36 + azimuth + 18) * 9 + elevation + 4, return_index=True)
-    return _take({**rows, "azimuth": azimuth * 10.0, "elevation": elevation * 10.0}, distinct)
-
-
-def _take(rows: Rows, index: np.ndarray) -> Rows:
-    return {name: column[index] for name, column in rows.items()}
-
-
-def _group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct keys and each one's index among them: `np.unique`, but quick on nearly sorted keys."""
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    new = np.ones(len(keys), bool)
-    new[1:] = ordered[1:] != ordered[:-1]
-    group = np.empty(len(keys), int)
-    group[order] = new.cumsum() - 1
-    return ordered[new], group
+    """The distinct rows once angles are clipped and rounded down to the grid of 2019."""
+    azimuth = rows["azimuth"].round(3).clip(-180, 180 - GRID_2019) // GRID_2019 * GRID_2019
+    elevation = rows["elevation"].round(3).clip(-GRID_ELEVATION, GRID_ELEVATION) // GRID_2019 * GRID_2019
+    point = (azimuth + 180) // GRID_2019 * 9 + (elevation + GRID_ELEVATION) // GRID_2019  # of 36 by 9
+    _, distinct = np.unique(rows["key"] * 36 * 9 + point.astype(int), return_index=True)
+    return take({**rows, "azimuth": azimuth, "elevation": elevation}, distinct)

@@ -5,42 +5,59 @@ import numpy as np
 from seldcli.metrics.counts import Counts
 from seldcli.metrics.rules import Rules
 
-Figures = dict[str, np.ndarray]
+Figures = dict[str, np.ndarray]  # by their JSON keys; NaN where one is undefined
+
+WORST_ANGLE = 180  # degrees
 
 
 def total(counts: Counts, files: np.ndarray | slice = slice(None)) -> Counts:
+    """The counts of all files, or of those with the given indices, each shaped (classes,)."""
     return {name: tally[files].sum(axis=0) for name, tally in counts.items()}
 
 
 def micro(counts: Counts, rules: Rules) -> Figures:
-    return _figures({name: tally.sum(axis=-1) for name, tally in counts.items()}, rules)
+    """The year's figures of all classes together."""
+    return _reported(every_micro_figure(counts, rules), rules)
+
+
+def every_micro_figure(counts: Counts, rules: Rules) -> Figures:
+    """As `micro`, with those too that follow from the counts but that the year does not report."""
+    pooled = {name: tally.sum(axis=-1) for name, tally in counts.items()}
+    return _figures(pooled, rules, _error_rate(counts))
 
 
 def per_class(counts: Counts, rules: Rules) -> Figures:
     """Every class gets the overall error rate. Corrected, a class that occurs nowhere has no figures."""
-    figures = _figures(counts, rules, _error_rate(*(counts[n].sum(-1)[..., None] for n in _RATE_COUNTS)))
-    if rules.year == 2019:
-        figures = {"f": figures["f"]}  # its other figures ignore class
-    kept = (not rules.corrected) | ~absent(counts)
-    return {name: np.where(kept, values, np.nan) for name, values in figures.items()}
+    error_rate = np.broadcast_to(_error_rate(counts)[..., None], counts["errors"].shape)
+    figures = _reported(_figures(counts, rules, error_rate), rules)
+    if not rules.edition.joint:
+        figures = {"f": figures["f"]}  # the others ignore class
+    if rules.corrected:
+        figures = {name: np.where(absent(counts), np.nan, values) for name, values in figures.items()}
+    return figures
 
 
 def macro(counts: Counts, rules: Rules) -> Figures:
     """The mean over the classes that have a figure."""
-    nothing, overall = absent(counts).all(axis=-1), micro(counts, rules)
-    figures = per_class(counts, rules)
-    return {name: np.where(nothing, overall[name], _mean(values)) for name, values in figures.items()}
+    no_class_occurs = absent(counts).all(axis=-1)
+    overall = micro(counts, rules)
+    return {
+        name: np.where(no_class_occurs, overall[name], _mean(values))
+        for name, values in per_class(counts, rules).items()
+    }
 
 
 def absent(counts: Counts) -> np.ndarray:
+    """Where neither side has anything."""
     return counts["references"] + counts["predictions"] == 0
 
 
-_RATE_COUNTS = ("errors", "references")
+def _reported(figures: Figures, rules: Rules) -> Figures:
+    return {name: figures[name] for name in rules.edition.figures if name in figures}
 
 
-def _error_rate(errors: np.ndarray, references: np.ndarray) -> np.ndarray:
-    return errors / np.maximum(references, 1)
+def _error_rate(counts: Counts) -> np.ndarray:
+    return counts["errors"].sum(axis=-1) / np.maximum(counts["references"].sum(axis=-1), 1)
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
@@ -52,43 +69,52 @@ def _mean(values: np.ndarray) -> np.ndarray:
     return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1), np.nan)
 
 
-def _figures(counts: Counts, rules: Rules, er: np.ndarray | None = None) -> Figures:
-    er = _error_rate(counts["errors"], counts["references"]) if er is None else er
-    agreed_silence = 1.0 * (absent(counts) & rules.corrected)  # nothing to find and nothing found is perfect
-    hits, both = counts["hits"], counts["references"] + counts["predictions"]
-    if rules.year == 2019:
-        f = _ratio(2 * hits, both, agreed_silence)
-        error = _ratio(counts["angle"], counts["entries"], np.where(agreed_silence, 0, np.nan))
-        recall = 1 - _ratio(counts["uneven"], counts["frames"], 0)
-        seld = (er + (1 - f) + error / 180 + (1 - recall)) / 4
-        return {"er": er, "f": f, "doa_error": error, "frame_recall": recall, "seld": seld}
+def _figures(counts: Counts, rules: Rules, er: np.ndarray) -> Figures:
+    # The share that stands for 0/0. Corrected, nothing to find and nothing found is perfect.
+    if_empty = np.where(absent(counts) & rules.corrected, 1.0, 0.0)
+    if rules.edition.joint:
+        return _joint_figures(counts, rules, er, if_empty)
+    f = _ratio(2 * counts["hits"], counts["references"] + counts["predictions"], if_empty)
+    error = _ratio(counts["angle"], counts["entries"], np.where(if_empty, 0, np.nan))
+    recall = 1 - _ratio(counts["uneven"], counts["frames"], 0)
+    seld = seld_score(er, f, error, recall)
+    return {"er": er, "f": f, "doa_error": error, "frame_recall": recall, "seld": seld}
 
-    matched, misses = counts["matched"], counts["misses"]
+
+def seld_score(er: np.ndarray, f: np.ndarray, angle: np.ndarray, recall: np.ndarray) -> np.ndarray:
+    """The mean of four errors, which sums up a system until 2023."""
+    return (er + (1 - f) + angle / WORST_ANGLE + (1 - recall)) / 4
+
+
+def _joint_figures(counts: Counts, rules: Rules, er: np.ndarray, if_empty: np.ndarray) -> Figures:
+    edition, matched, misses = rules.edition, counts["matched"], counts["misses"]
 
     def f_score(hits: np.ndarray) -> np.ndarray:
-        if rules.year == 2020:
-            return _ratio(2 * hits, both, agreed_silence)
-        astray = (matched - hits) * (0.5 if rules.year == 2021 else 1)
-        return _ratio(hits, hits + astray + (counts["extras"] + misses) / 2, agreed_silence)
+        if not edition.counts_sources:
+            return _ratio(2 * hits, counts["references"] + counts["predictions"], if_empty)
+        astray = matched - hits
+        return _ratio(hits, hits + edition.astray_weight * astray + (counts["extras"] + misses) / 2, if_empty)
 
-    f = f_score(hits)
-    lr = f_score(matched) if rules.year == 2020 else _ratio(matched, matched + misses, agreed_silence)
-    errors = {}
+    figures = {
+        "er": er,
+        "f": f_score(counts["hits"]),
+        "le": _ratio(counts["angle"], matched, np.where(if_empty, 0, WORST_ANGLE)),
+        "doa_error": _ratio(counts["angle"], matched, np.nan),
+        "lr": _ratio(matched, matched + misses, if_empty) if edition.counts_sources else f_score(matched),
+    }
     if rules.distance:
-        errors["rel_distance_error"] = _ratio(counts["relative"], counts["pairs"], np.nan)
-    if rules.year <= 2023:
-        le = _ratio(counts["angle"], matched, 180 * (1 - agreed_silence))
-        seld = (er + (1 - f) + le / 180 + (1 - lr)) / 4
-        return {"er": er, "f": f, "le": le, "lr": lr, "seld": seld, **errors}
-
-    if rules.distance:
-        per_metre = 100 if rules.year == 2025 else 1
-        errors = {"distance_error": _ratio(counts["distance"], matched, np.nan) * per_metre, **errors}
-    errors = {"doa_error": _ratio(counts["angle"], matched, np.nan), **errors}
-    if rules.year == 2024:
-        seld = _mean(np.stack([1 - f, errors["doa_error"] / 180, errors["rel_distance_error"]], axis=-1))
-        return {"er": er, "f": f, **errors, "lr": lr, "seld": seld}
+        per_metre = 100 if edition.distance_unit == "cm" else 1
+        figures["distance_error"] = _ratio(counts["distance"], counts["pairs"], np.nan) * per_metre
+        figures["rel_distance_error"] = _ratio(counts["relative"], counts["pairs"], np.nan)
     if rules.onscreen:
-        errors["onscreen_accuracy"] = _ratio(counts["agreed"], matched, np.nan)
-        errors["f_onscreen"] = f_score(counts["agreed_hits"])
-    return {"f": f, **errors}
+        figures["onscreen_accuracy"] = _ratio(counts["agreed"], matched, np.nan)
+        figures["f_onscreen"] = f_score(counts["agreed_hits"])
+
+    if edition.judges_distance:
+        errors = [1 - figures["f"], figures["doa_error"] / WORST_ANGLE]
+        if rules.distance:
+            errors.append(figures["rel_distance_error"])
+        figures["seld"] = _mean(np.stack(errors, axis=-1))
+    else:
+        figures["seld"] = seld_score(er, figures["f"], figures["le"], figures["lr"])
+    return figures

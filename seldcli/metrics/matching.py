@@ -13,24 +13,28 @@ _COSTS_AT_ONCE = 1 << 20
 
 def angle_for(rules: Rules) -> Angle:
     """Degrees from (azimuth, elevation) to another. The official formulas differ in how they round."""
-    if rules.fold:
+    formula = rules.edition.angle_formula
+    if rules.stereo:
         return _folded_angle
-    if rules.year == 2024:
-        return _angle_2024
-    return _exact_angle if rules.corrected or rules.year == 2019 else _cosine_angle
+    if formula == "padded":
+        return _padded_angle
+    if formula == "cosine" and not rules.corrected:
+        return _cosine_angle
+    return exact_angle
 
 
-def fold(azimuth: np.ndarray) -> np.ndarray:
+def fold_azimuth(azimuth: np.ndarray) -> np.ndarray:
     """Like `geometry.fold_to_front`, but exact for whole degrees, between which ties are routine."""
     wrapped = (azimuth + 180) % 360 - 180
     return np.where(np.abs(wrapped) > 90, np.copysign(180, wrapped) - wrapped, wrapped)
 
 
 def _folded_angle(az1: np.ndarray, _el1: np.ndarray, az2: np.ndarray, _el2: np.ndarray) -> np.ndarray:
-    return np.abs(fold(az1) - fold(az2))
+    return np.abs(fold_azimuth(az1) - fold_azimuth(az2))
 
 
-def _exact_angle(az1: np.ndarray, el1: np.ndarray, az2: np.ndarray, el2: np.ndarray) -> np.ndarray:
+def exact_angle(az1: np.ndarray, el1: np.ndarray, az2: np.ndarray, el2: np.ndarray) -> np.ndarray:
+    """Degrees between directions, by a formula that gives equal ones exactly 0."""
     a1, e1, a2, e2 = map(np.radians, (az1, el1, az2, el2))
     haversine = np.sin((e1 - e2) / 2) ** 2 + np.cos(e1) * np.cos(e2) * np.sin((a1 - a2) / 2) ** 2
     return np.degrees(2 * np.arcsin(np.sqrt(haversine.clip(0, 1)))).round(9)
@@ -41,8 +45,8 @@ def _cosine_angle(az1: np.ndarray, el1: np.ndarray, az2: np.ndarray, el2: np.nda
     return _arccos(np.sin(e1) * np.sin(e2) + np.cos(e1) * np.cos(e2) * np.cos(np.abs(a1 - a2)))
 
 
-def _angle_2024(az1: np.ndarray, el1: np.ndarray, az2: np.ndarray, el2: np.ndarray) -> np.ndarray:
-    # That scorer adds this to each squared length, which makes a true 20 degrees fail.
+def _padded_angle(az1: np.ndarray, el1: np.ndarray, az2: np.ndarray, el2: np.ndarray) -> np.ndarray:
+    # The scorer of 2024 adds this to each squared length, which makes a true 20 degrees fail.
     return _arccos((to_vectors(az1, el1) * to_vectors(az2, el2)).sum(axis=-1) / (1 + 1e-10))
 
 
@@ -59,6 +63,7 @@ def match(
 
     Yields batches of pairs: the cell, the reference's place, the prediction's place, and the cost.
     """
+    # Cells with the same numbers of rows are solved as one stack. A shape is those two numbers in one.
     base = predictions.max(initial=0) + 1
     shapes = np.where(predictions > 0, references * base + predictions, 0)
     for shape in np.flatnonzero(np.bincount(shapes)[base:]) + base:
@@ -66,9 +71,12 @@ def match(
         alike = np.flatnonzero(shapes == shape)
         for cells in np.array_split(alike, 1 + len(alike) * rows * columns // _COSTS_AT_ONCE):
             costs = cost(cells[:, None, None], np.arange(rows)[:, None], np.arange(columns))
-            chosen = assign(costs if rows <= columns else costs.transpose(0, 2, 1))
-            which, fewer = np.indices(chosen.shape).reshape(2, -1)
-            row, column = (fewer, chosen.ravel()) if rows <= columns else (chosen.ravel(), fewer)
+            if rows <= columns:
+                column = assign(costs).ravel()
+                which, row = np.divmod(np.arange(len(column)), rows)
+            else:
+                row = assign(costs.transpose(0, 2, 1)).ravel()
+                which, column = np.divmod(np.arange(len(row)), columns)
             yield cells[which], row, column, costs[which, row, column]
 
 
@@ -89,12 +97,13 @@ def assign(costs: np.ndarray) -> np.ndarray:
         visited = np.zeros((count, columns), bool)
         reach, row, end = np.zeros(count), np.full(count, new), np.zeros(count, int)
         live, left = np.arange(count), columns
-        while len(live):
+        while len(live):  # the matrices whose path from the new row has not yet reached a free column
             at, here, ahead = live[:, None], row[live, None], unvisited[live, :left]
             length = reach[at] + costs[at, here, ahead] - row_price[at, here] - column_price[at, ahead]
             via[at, ahead] = np.where(length < shortest[at, ahead], here, via[at, ahead])
             length = shortest[at, ahead] = np.minimum(length, shortest[at, ahead])
             reach[live] = length.min(axis=1)
+            # Of equally near columns, SciPy takes the last free one, else the first.
             tied = length == reach[at]
             free = tied & (row_of[at, ahead] < 0)
             place = np.where(free.any(axis=1), left - 1 - free[:, ::-1].argmax(axis=1), tied.argmax(axis=1))
@@ -104,6 +113,7 @@ def assign(costs: np.ndarray) -> np.ndarray:
             unvisited[live, place] = unvisited[live, left]
             row[live] = row_of[live, end[live]]
             live = live[row[live] >= 0]
+        # New prices keep every reduced cost from falling below 0.
         gain = np.where(visited, reach[:, None] - shortest, 0)
         row_price[:, :new] += np.take_along_axis(gain, column_of[:, :new], axis=1)
         row_price[:, new] += reach

@@ -42,7 +42,7 @@ def score(reference: Path, predictions: Sequence[Path], options: ScoreOptions | 
     inputs, paths, incomplete = pair_files(reference, predictions, options.missing)
     trial = load_trial([each.path for each in inputs], paths, options)
     rules, names = trial.rules, [each.relative.as_posix() for each in inputs]
-    if rules.year == 2019 and options.threshold != ANGLE_THRESHOLD:
+    if rules.edition.year == 2019 and options.threshold != ANGLE_THRESHOLD:
         raise SeldError("the 2019 metrics have no angle threshold; choose another --edition")
     if len(names) == 1 and (options.jackknife or predictions[1:]):
         log.warning("intervals need at least two files")
@@ -52,11 +52,11 @@ def score(reference: Path, predictions: Sequence[Path], options: ScoreOptions | 
     for path, system, (counts, faults) in zip(predictions, trial.systems, tallies, strict=True):
         report = {
             "metric": rules.name,
-            "edition": rules.year,
+            "edition": rules.edition.year,
             "prediction": str(path),
             "files": len(names),
             "missing": [each.relative.as_posix() for each in incomplete],
-            "official_average": rules.average,
+            "official_average": rules.edition.average,
             "classes": list(trial.names or range(trial.classes)),
             **_blocks(counts, rules, options.jackknife, options.per_class),
         }
@@ -84,7 +84,7 @@ def _count(trial: Trial, system: Sequence[LabelFile], rules: Rules) -> tuple[Cou
 
 
 def _kinds(rules: Rules) -> dict[str, Average]:
-    return {"micro": figures.micro, **({"macro": figures.macro} if rules.average == "macro" else {})}
+    return {"micro": figures.micro, **({"macro": figures.macro} if rules.edition.average == "macro" else {})}
 
 
 def _averages(totals: Counts, rules: Rules) -> Report:
@@ -102,7 +102,7 @@ def _blocks(counts: Counts, rules: Rules, jackknife: bool, per_class: bool) -> R
 
     blocks = _averages(totals, rules)
     for kind, average in _kinds(rules).items():
-        by_class = kind == rules.average and (kind == "macro" or per_class)
+        by_class = kind == rules.edition.average and (kind == "macro" or per_class)
         if by_class:
             blocks[kind]["per_class"] = figures.per_class(totals, rules)
         if jackknife:

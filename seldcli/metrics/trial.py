@@ -14,7 +14,7 @@ from seldcli.geometry import GRID_2019, nearest_2019_cell
 from seldcli.io.labels import LabelFile, read_labels
 from seldcli.io.labels.dialects import DIALECTS, DialectInDoubt
 from seldcli.metrics import checks
-from seldcli.metrics.rules import Rules
+from seldcli.metrics.rules import Rules, edition_of
 from seldcli.spec.labels import RATE_2019
 from seldcli.spec.scoring import MAX_SCORED_CELLS, MAX_SCORED_ROWS, ScoreOptions
 
@@ -57,7 +57,7 @@ def load_trial(
     references, *systems = (
         [_aligned(file, rules, names) for file in side] for side in (references, *systems)
     )
-    if rules.year == 2019 and rules.corrected and all(map(_is_on_grid, references)):
+    if rules.edition.year == 2019 and rules.corrected and all(map(_is_on_grid, references)):
         systems = [list(map(_on_nearest_cell, system)) for system in systems]
     checks.check_references(references, rules)
     checks.check_sides(references, systems[0])
@@ -68,7 +68,7 @@ def load_trial(
     for system in [] if options.pred_dialect else systems:
         if rules.distance:
             checks.check_guessed_unit(references, system)
-        if rules.year == 2019:
+        if rules.edition.year == 2019:
             checks.check_frame_rate(references, system, refuse=bool(edition))
     return Trial(rules, classes, names, references, systems)
 
@@ -111,7 +111,14 @@ def _rules(
     entry = year == native and names == DATASETS.get(str(year), ()) and (distance or year == 2019)
     entry = entry and all(file.dialect.name == str(year) for file in predictions if len(file))
     corrected = not (options.edition or entry)
-    return Rules(year or 2023, corrected, options.threshold, bool(stereo) or year == 2025, distance, onscreen)
+    return Rules(
+        edition_of(year or 2023),
+        corrected,
+        options.threshold,
+        bool(stereo) or year == 2025,
+        distance,
+        onscreen,
+    )
 
 
 @dataclass
@@ -178,9 +185,13 @@ def _aligned(file: LabelFile, rules: Rules, names: tuple[str, ...] | None) -> La
             line = int(rows["line"][label.argmin()])
             raise InputError(file.path, f"class {stranger!r} is not among those of --classes", line)
         rows = {**rows, "label": label}
-    if rules.year == 2019 and file.dialect.name != "2019":  # only its own predictions are clipped at 180
+    if (
+        rules.edition.year == 2019 and file.dialect.name != "2019"
+    ):  # only its own predictions are clipped at 180
         rows = {**rows, "azimuth": (rows["azimuth"].round(3) + 180) % 360 - 180}
-    if file.dialect.frame_rate != rules.frame_rate:
-        kept, frame = resample(rows["frame"], rows["label"], file.dialect.frame_rate, rules.frame_rate)
+    if file.dialect.frame_rate != rules.edition.frame_rate:
+        kept, frame = resample(
+            rows["frame"], rows["label"], file.dialect.frame_rate, rules.edition.frame_rate
+        )
         rows = {**{name: column[kept] for name, column in rows.items()}, "frame": frame}
     return file if rows is file.columns else replace(file, columns=rows)
