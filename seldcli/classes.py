@@ -31,7 +31,7 @@ INDICES_AMONG_NAMES = (
 
 def dataset_order(names: Iterable[str]) -> tuple[str, ...] | None:
     """The names in the order of the DCASE dataset that has just these classes, if there is one."""
-    spelt = {plain(name): name for name in set(names)}
+    spelt = {plain(name): name for name in sorted(set(names))}
     for dataset in DATASETS.values():
         if spelt.keys() == set(map(plain, dataset)):
             return tuple(spelt[plain(name)] for name in dataset)
@@ -44,9 +44,14 @@ def order_classes(names: Iterable[str]) -> tuple[str, ...]:
     Names that differ only as `plain` ignores are one class, in its commonest spelling.
     """
     counts = Counter(names)
-    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.swapcase()))
-    found = {plain(name): name for name in reversed(ranked)}.values()
-    return dataset_order(found) or tuple(sorted(found))
+
+    def preference(name: str) -> tuple[int, int, str]:
+        return -counts[name], len(name), name.swapcase()  # the commonest, the shortest, then lower case
+
+    spellings: dict[str, str] = {}
+    for name in sorted(counts, key=preference):
+        spellings.setdefault(plain(name), name)
+    return dataset_order(spellings.values()) or tuple(sorted(spellings.values()))
 
 
 def order_exactly(names: Sequence[str]) -> tuple[str, ...]:
@@ -62,6 +67,12 @@ def positions(names: Iterable[str], classes: Sequence[str]) -> list[int]:
     return [exact[name] if name in exact else loose.get(plain(name), -1) for name in names]
 
 
+def covers(classes: Sequence[str], names: Iterable[str]) -> bool:
+    """Whether each of the names is among the classes."""
+    return -1 not in positions(names, classes)
+
+
 def plain(name: str) -> str:
     """Without what people type differently: case, spacing, `_`, a last full stop, and Unicode's variants."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".").split())
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(folded.replace("_", " ").rstrip(".").split())

@@ -14,6 +14,7 @@ from seldcli.io.labels.classlist import load_classes
 from seldcli.io.labels.decimals import parse_decimals
 from seldcli.io.labels.writer import format_events
 from seldcli.spec.labels import DIALECTS as DIALECT_NAMES
+from seldcli.spec.labels import TIMED_DIALECTS
 
 HEADER_2019 = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
 HEADER_2025 = "frame,class,source,azimuth,distance,onscreen\n"
@@ -164,7 +165,7 @@ def test_every_dialect_reads_back(tmp_path, dialect):
     assert found.distance.tolist() == [2.5] * 6 if has_distance else found.distance is None
     write_events(tmp_path / "x.csv", Events.empty(), dialect)
     assert not len(read_events(tmp_path / "x.csv"))
-    assert dialects.DIALECTS[dialect].timed == (dialect in spec.TIMED_DIALECTS)
+    assert dialects.DIALECTS[dialect].timed == (dialect in TIMED_DIALECTS)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,10 @@ class LabelFile:
         return len(self.columns["frame"])
 
     @property
+    def label(self) -> np.ndarray:
+        return self.columns["label"]
+
+    @property
     def names_in_use(self) -> list[str]:
         return [self.names[label] for label in np.unique(self.columns["label"])] if self.names else []
 

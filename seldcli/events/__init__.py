@@ -1,6 +1,6 @@
 """Which class sounds in which frame, and from where."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,15 +8,20 @@ import numpy as np
 
 from seldcli.classes import order_classes, positions
 from seldcli.errors import SeldError
+from seldcli.events.folds import fold_name, reported_angles
+from seldcli.events.frames import ROUNDING, ragged_range, resample
+from seldcli.events.spans import Runs, Spans, find_runs
 from seldcli.geometry import STEREO_FOLD, Fold, Transform
-from seldcli.spec.common import LABEL_RATE, MAX_CLASSES
+from seldcli.spec.common import LABEL_RATE
+
+__all__ = ["Events", "Spans", "in_whole_frames", "ragged_range", "resample"]
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
     """One row per source and frame, as columns of equal length."""
 
-    frame: np.ndarray
+    frame: np.ndarray  # counted from 0
     label: np.ndarray  # the class's index
     track: np.ndarray  # tells sources of one class apart; need not be unique
     direction: np.ndarray  # (rows, 3) unit vectors
@@ -26,8 +31,10 @@ class Events:
     fold: Fold | None = None  # if the array could not tell some directions apart
     onscreen: np.ndarray | None = None  # 0 or 1
     trim: np.ndarray | None = None  # (rows, 2) seconds from its frames' edges to an event's listed times
-    confidence: np.ndarray | None = None  # from 0 to 1
+    confidence: np.ndarray | None = None  # from 0 to 1; NaN for a row that a file gives none
     until: int | None = None  # of a piece of a stream: no later piece has a row before this frame
+    event: np.ndarray | None = None  # a number that the rows of one event share, where that is known
+    notes: np.ndarray | None = None  # for each row, a dict from a file's other headings to its text there
 
     @classmethod
     def empty(cls, **settings: Any) -> "Events":
@@ -35,7 +42,7 @@ class Events:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
-        """The rows of all, at the highest frame rate, with the columns that all have."""
+        """The rows of all, at the highest frame rate, with the columns that all have, and any notes."""
         until = parts[-1].until if parts else None
         parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
         lists = {part.names for part in parts if part.names}
@@ -43,6 +50,8 @@ class Events:
         if len(lists) > 1:
             names = order_classes(name for each in lists for name in each)
             parts = [part.with_classes(names) for part in parts]
+        if any(part.notes is not None for part in parts):
+            parts = [part._with_notes() for part in parts]
         rate = max(part.frame_rate for part in parts)
         tables = [part.at_rate(rate)._columns() for part in parts]
         shared = set(tables[0]).intersection(*tables)
@@ -58,6 +67,48 @@ class Events:
         """Whether directions are level and folded to the front."""
         return self.fold == STEREO_FOLD
 
+    def angles(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's azimuth and elevation in degrees. From a line, the angle from its axis, and 0."""
+        return reported_angles(self.direction.astype(float), self.fold)
+
+    def spans(self) -> Spans:
+        """Each unbroken run of a source as one event, in order of their starts."""
+        spans = Runs.of_rows(self).joined().spans()
+        return spans.select(np.argsort(spans.start, kind="stable"))
+
+    def event_numbers(self) -> np.ndarray:
+        """For each row, the place in `spans()` of the event that it belongs to."""
+        order, heads = find_runs(self)
+        start = Runs.of_rows(self).joined().spans().start
+        place_of_run = np.argsort(np.argsort(start, kind="stable"))
+        numbers = np.zeros(len(self), int)
+        numbers[order] = np.repeat(place_of_run, np.diff(heads, append=len(self)))
+        return numbers
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict for each whole event, as `pandas.DataFrame` takes them.
+
+        The keys are `start` and `end` (seconds), `class` (the name, else the index), `azimuth` and
+        `elevation` (degrees) and `confidence` (None if there is none). `distance` (metres) and `fold` follow
+        where the events have them.
+        """
+        start, end, events = self.spans()
+        azimuth, elevation = events.angles()
+        labels = events.label.tolist()
+        columns = {
+            "start": start.tolist(),
+            "end": end.tolist(),
+            "class": [self.names[label] for label in labels] if self.names else labels,
+            "azimuth": azimuth.tolist(),
+            "elevation": elevation.tolist(),
+            "confidence": [None] * len(events) if events.confidence is None else events.confidence.tolist(),
+        }
+        if events.distance is not None:
+            columns["distance"] = events.distance.tolist()
+        if self.fold:
+            columns["fold"] = [fold_name(self.fold)] * len(events)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
     def select(self, rows: np.ndarray | slice) -> "Events":
         """The rows given by a mask, indices or a slice."""
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
@@ -68,7 +119,7 @@ class Events:
     def overrun(self, seconds: float) -> str | None:
         """How the labels run past audio of this length, if they do by more than a frame's rounding."""
         last = self.frame.max(initial=0) / self.frame_rate
-        if last < seconds + 1 / LABEL_RATE - 1e-6:
+        if last < seconds + 1 / LABEL_RATE - ROUNDING:
             return None
         return f"labels run to {last + 1 / self.frame_rate:g} s, past the end of the audio at {seconds:g} s"
 
@@ -94,31 +145,35 @@ class Events:
             raise SeldError(f"class {label.max()} is outside 0 to {len(names) - 1}; see --classes")
         return replace(self, label=label, names=tuple(names))
 
+    def _with_notes(self) -> "Events":
+        return replace(self, notes=np.full(len(self), {}, object)) if self.notes is None else self
+
     def _columns(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
-def ragged_range(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of the given lengths laid end to end, each element's run and its place in it."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+def in_whole_frames(pieces: Iterable[Events]) -> Iterator[tuple[Events, bool]]:
+    """The pieces of a stream, cut anew so that all rows of each lie before its `until`.
 
-
-def resample(frame: np.ndarray, label: np.ndarray, old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows make up the labels at another frame rate, and their new frames.
-
-    A new frame takes the rows at its middle. An event too short to reach any middle is kept all the same.
+    Each comes with whether it is the last. If the stream breaks or is interrupted, a last piece still comes,
+    and the error after it, so that the reader can finish what it holds.
     """
-    frame = frame.astype(np.int64)
-    first, stop = (-((old - 2 * new * edge) // (2 * old)) for edge in (frame, frame + 1))
-    copies = stop - first
-    if new < old:
-        first = frame * new // old
-        cell = first * MAX_CLASSES + label
-        covered = np.add.outer(cell[copies > 0], [-MAX_CLASSES, 0, MAX_CLASSES])
-        lost = np.flatnonzero(~np.isin(cell, covered))
-        _, sample, which = np.unique(cell[lost], return_index=True, return_inverse=True)
-        copies[lost[frame[lost] == frame[lost[sample]][which]]] = 1
-    rows, step = ragged_range(copies)
-    order = np.argsort(first[rows] + step, kind="stable")
-    return rows[order], (first[rows] + step)[order]
+    waiting: Events | None = None
+    until = 0
+    try:
+        for piece in pieces:
+            rows = Events.concatenate([waiting, piece]) if waiting else piece
+            # A piece that does not say may have been cut inside its last frame.
+            until = max(until, int(rows.frame.max(initial=0)) if piece.until is None else piece.until)
+            is_whole = rows.frame < until
+            waiting = rows.select(~is_whole)
+            yield replace(rows.select(is_whole), until=until), False
+    except (Exception, KeyboardInterrupt):
+        yield from _last_piece(waiting, until)
+        raise
+    yield from _last_piece(waiting, until)
+
+
+def _last_piece(waiting: Events | None, until: int) -> Iterator[tuple[Events, bool]]:
+    if waiting is not None:
+        yield replace(waiting, until=int(waiting.frame.max(initial=until - 1)) + 1), True
