@@ -1,14 +1,19 @@
 """The settings of each kind of features, and which maps they give."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields, replace
+from math import comb
+from typing import Any, Literal, get_args
 
 from seldcli.errors import SeldError
-from seldcli.microphones import STEREO, Array, as_array
+from seldcli.geometry import SOUND_SPEED
+from seldcli.microphones import FOA, STEREO, Array, Microphones, as_array
 from seldcli.spec.common import LABEL_RATE
 
 # What follows an array's level maps. `encoded` is `intensity` after turning MIC into FOA.
 Cue = Literal["intensity", "encoded", "gcc", "phase", "none"]
+
+MOST_GCC_MICROPHONES = 16  # whose 120 pairs already make 100 MB of features a minute
+_MOST_DIFFERENCES = 3  # that a message lists
 
 
 @dataclass(frozen=True)
@@ -22,35 +27,37 @@ class Group:
 
 
 def _cue_maps(cue: Cue, channels: int) -> int:
-    pairs = channels * (channels - 1) // 2
-    return {"intensity": 3, "encoded": 3, "gcc": pairs, "phase": channels - 1, "none": 0}[cue]
+    return {"intensity": 3, "encoded": 3, "gcc": comb(channels, 2), "phase": channels - 1, "none": 0}[cue]
 
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """Defaults are those of the official baselines since 2022."""
+    """How audio becomes (maps, frames, bins). Defaults are those of the official baselines since 2022."""
 
     preset: str
-    arrays: tuple[Array, ...]
-    cues: tuple[Cue, ...]
-    rate: int = 24_000
-    hop: int = 480
+    arrays: tuple[Array, ...]  # one, or FOA and its MIC twin
+    cues: tuple[Cue, ...]  # one for each array
+    rate: int = 24_000  # hertz
+    hop: int = 480  # samples, as are the next two and `window_length`
     fft: int = 1024
     cue_fft: int = 1024  # if longer, cues come from a second transform with a window of this length
     window: str = "hann"
     window_length: int = 960
-    padding: str = "constant"
+    padding: str = "constant"  # of both ends, as a mode of `numpy.pad`
     closing_frame: bool = False  # one more frame, centred on the end
     offset: float = 1e-8  # added to every sample
-    scale: str = "mel"
-    bins: int = 64
-    lowest_hz: float = 0.0
-    floor_db: float | None = 80.0  # below the whole recording's peak
+    scale: str = "mel"  # or "linear"
+    bins: int = 64  # bands of a level map, and lags of a GCC map
+    lowest_hz: float = 0.0  # of the mel bands
+    floor_db: float | None = 80.0  # how far below a peak the levels end; see `features.floor`
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "FeatureSpec":
+        """From what `to_json` gave. Raises KeyError, TypeError or ValueError if that was damaged."""
         arrays = tuple(map(as_array, record["arrays"]))
-        return cls(**{**record, "arrays": arrays, "cues": tuple(record["cues"])})
+        spec = cls(**{**record, "arrays": arrays, "cues": tuple(record["cues"])})
+        spec._check()
+        return spec
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "arrays": [array.to_json() for array in self.arrays]}
@@ -70,52 +77,97 @@ class FeatureSpec:
         return self.groups[-1].cues.stop
 
     @property
+    def level_maps(self) -> list[int]:
+        """Which maps are levels in dB."""
+        return [row for group in self.groups for row in range(group.levels.start, group.levels.stop)]
+
+    @property
     def per_label(self) -> int:
         """Feature frames in one label frame."""
         return self.rate // self.hop // LABEL_RATE
 
+    @property
+    def for_foa(self) -> "FeatureSpec | None":
+        """For `encoded` features, the settings that give the same maps from FOA audio."""
+        if self.cues != ("encoded",):
+            return None
+        return replace(self, preset="dcase", arrays=(FOA,), cues=("intensity",))
+
     def label_frames(self, frames: int) -> int:
+        """How many label frames these feature frames reach into."""
         return -(-(frames - self.closing_frame) // self.per_label)
 
     def differences(self, wanted: "FeatureSpec") -> str:
-        """Each setting that is not the wanted one, in words; empty if there is none."""
+        """The first few settings that are not the wanted ones, in words; empty if there is none."""
+        unequal = []
+        for setting in fields(self):
+            ours, theirs = getattr(self, setting.name), getattr(wanted, setting.name)
+            if ours != theirs:
+                unequal.append(f"{setting.name} is {_in_words(ours)}, not {_in_words(theirs)}")
+        return "; ".join(unequal[:_MOST_DIFFERENCES])
 
-        def show(value: Any) -> str:
-            return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    def _check(self) -> None:
+        counts = (self.rate, self.hop, self.fft, self.cue_fft, self.window_length, self.bins)
+        is_valid = (
+            isinstance(self.preset, str)
+            and 0 < len(self.arrays) == len(self.cues)
+            and set(self.cues) <= set(get_args(Cue))
+            and all(isinstance(count, int) and count > 0 for count in counts)
+            and self.rate % (self.hop * LABEL_RATE) == 0
+            and self.window_length <= self.fft <= self.cue_fft
+            and self.window in ("hann", "hamming")
+            and self.padding in ("constant", "reflect")
+            and self.scale in ("mel", "linear")
+            and isinstance(self.closing_frame, bool)
+            and self.offset >= 0
+            and 0 <= self.lowest_hz < self.rate / 2
+            and (self.floor_db is None or self.floor_db > 0)
+        )
+        if not is_valid:
+            raise ValueError("the feature settings are impossible")
 
-        pairs = ((each.name, getattr(self, each.name), getattr(wanted, each.name)) for each in fields(self))
-        unequal = [
-            f"{name} is {show(ours)}, not {show(theirs)}" for name, ours, theirs in pairs if ours != theirs
-        ]
-        return "; ".join(unequal[:3])
+
+def _in_words(setting: object) -> str:
+    return "+".join(map(str, setting)) if isinstance(setting, tuple) else str(setting)
 
 
-_OFFICIAL_CUES: dict[str, Cue] = {"foa": "intensity", "mic": "gcc", "stereo": "none"}
-_STEREO: dict[str, Any] = {"offset": 0.0, "closing_frame": True}
-_MAZZON: dict[str, Any] = {
-    **{"rate": 32_000, "hop": 320, "cue_fft": 2048, "window_length": 1024, "padding": "reflect"},
-    **{"offset": 0.0, "bins": 96, "lowest_hz": 50.0, "floor_db": None},
-}
+@dataclass(frozen=True)
+class Preset:
+    cues: dict[str, Cue]  # for each array that it accepts, by the array's `format`
+    settings: dict[str, Any] = field(default_factory=dict)  # where they differ from FeatureSpec's defaults
 
-# Each preset's cue for the arrays that it accepts, by their `format`, and its settings.
-PRESETS: dict[str, tuple[dict[str, Cue], dict[str, Any]]] = {
-    "dcase": (_OFFICIAL_CUES, {}),
-    "mazzon": ({"foa": "gcc", "mic": "gcc", "array": "gcc"}, _MAZZON),
-    "wang": (
-        {"foa": "intensity", "mic": "gcc", "array": "gcc"},
-        {"window": "hamming", "window_length": 1024},
+
+_GCC_OF_MICROPHONES: dict[str, Cue] = {"mic": "gcc", "array": "gcc"}
+
+# Models of format version 1 are checked against these, so other settings need another name.
+PRESETS = {
+    "dcase": Preset({"foa": "intensity", "mic": "gcc", "stereo": "none"}),
+    "mazzon": Preset(
+        {"foa": "gcc", **_GCC_OF_MICROPHONES},
+        {
+            "rate": 32_000,
+            "hop": 320,
+            "cue_fft": 2048,
+            "window_length": 1024,
+            "padding": "reflect",
+            "offset": 0.0,
+            "bins": 96,
+            "lowest_hz": 50.0,
+            "floor_db": None,
+        },
     ),
-    "salsa-lite": ({"mic": "phase"}, {"scale": "linear", "bins": 382, "floor_db": None}),
-    "stereo": ({"stereo": "none"}, _STEREO),
-    "encoded": ({"mic": "encoded"}, {}),
-    "gcc": ({"mic": "gcc", "array": "gcc"}, {}),
+    "wang": Preset({"foa": "intensity", **_GCC_OF_MICROPHONES}, {"window": "hamming", "window_length": 1024}),
+    "salsa-lite": Preset({"mic": "phase"}, {"scale": "linear", "bins": 382, "floor_db": None}),
+    "stereo": Preset({"stereo": "none"}, {"offset": 0.0, "closing_frame": True}),
+    "encoded": Preset({"mic": "encoded"}),
+    "gcc": Preset(_GCC_OF_MICROPHONES),
 }
 
 
 def only_array(preset: str | None) -> Array | None:
     """The array that a preset implies, if it accepts just one."""
-    arrays = list(PRESETS[preset][0]) if preset else []
-    return as_array(arrays[0]) if len(arrays) == 1 else None
+    formats = list(PRESETS[preset].cues) if preset else []
+    return as_array(formats[0]) if len(formats) == 1 else None
 
 
 def feature_spec(preset: str, *given: Array | str) -> FeatureSpec:
@@ -123,7 +175,26 @@ def feature_spec(preset: str, *given: Array | str) -> FeatureSpec:
     arrays = tuple(map(as_array, given))
     if preset == "dcase" and arrays == (STEREO,):
         preset = "stereo"  # which is the official baseline's for stereo
-    cues, settings = PRESETS[preset]
-    if not cues.keys() >= {array.format for array in arrays}:
-        raise SeldError(f"preset {preset} is for {' or '.join(cues)} audio, not {'+'.join(map(str, arrays))}")
-    return FeatureSpec(preset, arrays, tuple(cues[array.format] for array in arrays), **settings)
+    cues = PRESETS[preset].cues
+    if any(array.format not in cues for array in arrays):
+        raise SeldError(f"preset {preset} is for {' or '.join(cues)} audio, not {_in_words(arrays)}")
+    spec = FeatureSpec(
+        preset, arrays, tuple(cues[array.format] for array in arrays), **PRESETS[preset].settings
+    )
+    for group in spec.groups:
+        if group.cue == "gcc" and isinstance(group.array, Microphones):
+            _check_gcc(group.array, spec)
+    return spec
+
+
+def _check_gcc(array: Microphones, spec: FeatureSpec) -> None:
+    """Refuse an array whose pairs are too many, or whose delays would lie outside the maps."""
+    advice = "the preset dcase and the network bearing take any array"
+    if array.channels > MOST_GCC_MICROPHONES:
+        limit = f"at most {MOST_GCC_MICROPHONES} microphones"
+        raise SeldError(f"preset {spec.preset} takes {limit}, not {array.channels}; {advice}")
+    longest_lag = spec.bins // 2 - 1  # samples
+    widest = SOUND_SPEED * longest_lag / spec.rate
+    if array.aperture > widest:
+        limit = f"microphones up to {widest:.2f} m apart"
+        raise SeldError(f"preset {spec.preset} takes {limit}, not {array.aperture:.2f}; {advice}")

@@ -19,10 +19,7 @@ from seldcli.spec.audio import PRESET_NAMES
 from seldcli.sphere import surface_response
 
 SPECS = [
-    feature_spec(preset, array)
-    for preset, (arrays_, _) in PRESETS.items()
-    for array in arrays_
-    if array != "array"
+    feature_spec(preset, array) for preset in PRESETS for array in PRESETS[preset].cues if array != "array"
 ]
 SPECS.append(feature_spec("wang", "foa", "mic"))
 each_spec = pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import numpy as np
 
 from seldcli.features import cues
 from seldcli.features.encoder import encode_foa
+from seldcli.features.floor import official_floors
 from seldcli.features.mel import to_bands
-from seldcli.io.spool import spooled
-from seldcli.microphones import STEREO
 from seldcli.presets import FeatureSpec, Group
 from seldcli.spatial.stft import Stft, real_product
 
 _BLOCK_FRAMES = 256
+_LEAST_POWER = 1e-10  # so that silence is -100 dB, as in the official baselines
 
 
 @cache
@@ -70,51 +70,39 @@ def _group_blocks(
         yield block[:, :filled].copy()
 
 
-def _unfloored(
-    audio: Sequence[Iterable[np.ndarray]], spec: FeatureSpec, size: int, peaks: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Blocks with levels in dB. `peaks` follows each level map's highest."""
-    groups = spec.groups
-    streams = [_group_blocks(each, spec, group, size) for each, group in zip(audio, groups, strict=True)]
-    for block, *twins in zip(*streams, strict=False):
-        for twin in twins:
-            block = np.concatenate([block[:, : twin.shape[1]], twin[:, : block.shape[1]]])
-        for group in groups:
-            levels = block[group.levels]
-            np.log(np.maximum(levels, 1e-10, out=levels), out=levels)  # several times as fast as log10
-            levels *= np.float32(10 / np.log(10))
-            peak = levels.max() if group.array == STEREO else levels.max(axis=(1, 2))
-            peaks[group.levels] = np.maximum(peaks[group.levels], peak)
-        yield block
-    for stream in streams:  # a twin's reader has its last word only at its end
-        for _ in stream:
-            pass
-
-
-def _floor(block: np.ndarray, peaks: np.ndarray, spec: FeatureSpec) -> np.ndarray:
-    for group in spec.groups if spec.floor_db else ():
-        levels = block[group.levels]
-        np.maximum(levels, peaks[group.levels, None, None] - spec.floor_db, out=levels)
-    return block
+def _to_decibels(powers: np.ndarray) -> None:
+    np.maximum(powers, _LEAST_POWER, out=powers)
+    np.log(powers, out=powers)  # several times as fast as log10
+    powers *= np.float32(10 / np.log(10))
 
 
 def extract(
     audio: Sequence[Iterable[np.ndarray]], spec: FeatureSpec, live: bool = False
 ) -> Iterator[np.ndarray]:
-    """`audio` holds, for each of `spec.arrays`, its (samples, channels) blocks at `spec.rate`.
+    """Features whose levels have no floor yet; see `floor`.
 
-    Levels are floored below the whole recording's peak, so the first block comes after the last sample.
-    With `live` they are floored below the peak so far, and come as the audio does.
+    `audio` holds, for each of `spec.arrays`, its (samples, channels) blocks at `spec.rate`. With `live` a
+    block is one label frame, so that it comes as soon as its audio has.
     """
-    peaks = np.full(spec.maps, -np.inf, np.float32)
-    blocks = _unfloored(audio, spec, spec.per_label if live else _BLOCK_FRAMES, peaks)
-    if live or not spec.floor_db:
-        yield from (_floor(block, peaks, spec) for block in blocks)
-    else:
-        with spooled(blocks) as spool:
-            yield from (_floor(block, peaks, spec) for block in spool.blocks())
+    size = spec.per_label if live else _BLOCK_FRAMES
+    groups = spec.groups
+    streams = [_group_blocks(each, spec, group, size) for each, group in zip(audio, groups, strict=True)]
+    for block, *twins in zip(*streams, strict=False):
+        for twin in twins:
+            frames = min(block.shape[1], twin.shape[1])
+            block = np.concatenate([block[:, :frames], twin[:, :frames]])
+        for group in groups:
+            _to_decibels(block[group.levels])
+        yield block
+    for stream in streams:  # a reader gives its last errors and warnings only when it is read to the end
+        for _ in stream:
+            pass
 
 
 def compute(spec: FeatureSpec, *audio: np.ndarray) -> np.ndarray:
-    """Features of audio in memory: a (samples, channels) array at `spec.rate` for each of `spec.arrays`."""
-    return np.concatenate(list(extract([[each] for each in audio], spec)), axis=1)
+    """The features that `seld features` would save, shaped (maps, frames, bins).
+
+    `audio` is a (samples, channels) array at `spec.rate` for each of `spec.arrays`.
+    """
+    features = np.concatenate(list(extract([[each] for each in audio], spec)), axis=1)
+    return np.maximum(features, official_floors([features], spec)[:, None, None])

@@ -1,39 +1,81 @@
-"""Feature files: plain NPY, with their settings in the sidecar."""
+"""Feature files: plain NPY, with their settings in the sidecar.
+
+Where the levels have a floor, a second NPY array follows the first in the same file, and `numpy.load`
+passes over it. It holds the true levels of each frame that the floor changed.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
+from numpy.lib import format as npy
 
-from seldcli.errors import InputError
+from seldcli.errors import InputError, SeldError
 from seldcli.io import sidecar
 from seldcli.io.atomic import writing
-from seldcli.io.spool import spooled
+from seldcli.io.spool import Spool, spooled
 from seldcli.presets import FeatureSpec
 
 _BLOCK_FRAMES = 1024
+_FLOAT = np.dtype("<f4")
 
 
 def is_features(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 
+def write_header(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype = _FLOAT) -> None:
+    """Start an NPY array. The header's size does not depend on the first axis, so it can be rewritten."""
+    header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    npy.write_array_header_1_0(file, header)
+
+
 def write_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
     """Save float32 (maps, frames, bins) blocks as one array, in bounded memory."""
     with spooled(blocks) as spool, writing(path) as file:
         assert spool.shape
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": "<f4", "fortran_order": False, "shape": spool.shape}
-        )
+        write_header(file, spool.shape)
         for row in range(spool.shape[0]):
             file.writelines(block.data for block in spool.blocks(row))
 
 
+def write_floored(path: Path, spool: Spool, spec: FeatureSpec, floors: np.ndarray) -> None:
+    """Save features with each level map raised to its entry in `floors`, then the levels that this hides."""
+    assert spool.shape
+    level_maps = spec.level_maps
+    with writing(path) as file:
+        write_header(file, spool.shape)
+        for row in range(spec.maps):
+            for block in spool.blocks(row):
+                file.write(np.maximum(block, floors[row]).data if row in level_maps else block.data)
+
+        def changed_frames(block: np.ndarray) -> np.ndarray:
+            is_below = block[level_maps] < floors[level_maps, None, None]
+            return np.flatnonzero(is_below.any(axis=0).any(axis=1))
+
+        count = sum(len(changed_frames(block)) for block in spool.blocks())
+        write_header(file, (count,), _hidden_dtype(spec))
+        start = 0
+        for block in spool.blocks() if count else ():
+            frames = changed_frames(block)
+            hidden = np.empty(len(frames), _hidden_dtype(spec))
+            hidden["frame"] = start + frames
+            hidden["levels"] = block[np.ix_(level_maps, frames)].swapaxes(0, 1)
+            file.write(hidden.tobytes())
+            start += block.shape[1]
+
+
+def _hidden_dtype(spec: FeatureSpec) -> np.dtype:
+    """A row of the second array."""
+    return np.dtype([("frame", "<i4"), ("levels", _FLOAT, (len(spec.level_maps), spec.bins))])
+
+
 def open_array(path: Path) -> np.memmap:
     try:
-        return np.lib.format.open_memmap(path, mode="r")
+        return npy.open_memmap(path, mode="r")
     except ValueError:
         raise InputError(path, "is not an NPY file, or is cut short") from None
 
@@ -41,43 +83,97 @@ def open_array(path: Path) -> np.memmap:
 def stored_spec(path: Path) -> FeatureSpec:
     """The settings that a feature file was made with."""
     path.stat()
+    record = sidecar.read(path)
     try:
-        return FeatureSpec.from_json(sidecar.read(path)["features"])
-    except (KeyError, TypeError):
+        return FeatureSpec.from_json(record["features"])
+    except (KeyError, TypeError, ValueError, SeldError):
         problem = f"has no feature settings; `seld features` writes them to {sidecar.path_of(path).name}"
         raise InputError(path, problem) from None
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureFile:
+    """A checked feature file. What it gives has the true levels, where the file holds them."""
+
     path: Path
     spec: FeatureSpec
     frames: int
-    offset: int
+    offset: int  # bytes before the features
+    hidden_offset: int  # and before the rows of the second array
+    hidden_frames: np.ndarray | None  # the frame of each of those rows; None without that array
 
     @classmethod
     def open(cls, path: Path, spec: FeatureSpec) -> "FeatureFile":
         array = open_array(path)
         fits = array.ndim == 3 and array.shape[::2] == (spec.maps, spec.bins) and array.size
-        if not (fits and array.dtype == np.float32 and array.flags.c_contiguous):
+        if not (fits and array.dtype == _FLOAT and array.flags.c_contiguous):
             wanted = f"float32 ({spec.maps}, frames, {spec.bins})"
             raise InputError(path, f"holds {array.dtype} {array.shape}, but its settings say {wanted}")
-        return cls(path, spec, array.shape[1], array.offset)
+        frames = array.shape[1]
+        with path.open("rb") as file:
+            file.seek(array.offset + array.nbytes)
+            if not file.peek(1):
+                return cls(path, spec, frames, array.offset, 0, None)
+            try:
+                return cls(path, spec, frames, array.offset, *_index_hidden(file, spec, frames))
+            except ValueError:
+                raise InputError(path, "is damaged or cut short; run `seld features` again") from None
 
-    @lru_cache(maxsize=128)  # noqa: B019  (each map holds a file descriptor, so few may stay open)
-    def mapped(self) -> np.ndarray:
-        shape = (self.spec.maps, self.frames, self.spec.bins)
-        return np.asarray(np.memmap(self.path, np.float32, "r", self.offset, shape))
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """These feature frames, shaped (maps, frames, bins). It may be a view that cannot be changed."""
+        features = self.mapped()[:, start:stop]
+        hidden = self._hidden(start, stop)
+        if len(hidden):
+            features = features.copy()
+            self._restore(features, start, hidden)
+        return features
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The whole file in order. It is read, since mapped pages would pile up in memory."""
+        frame_bytes = self.spec.bins * _FLOAT.itemsize
         with self.path.open("rb") as file:
             for start in range(0, self.frames, _BLOCK_FRAMES):
                 count = min(_BLOCK_FRAMES, self.frames - start)
-                block = np.empty((self.spec.maps, count, self.spec.bins), np.float32)
+                block = np.empty((self.spec.maps, count, self.spec.bins), _FLOAT)
                 for row in range(self.spec.maps):
-                    file.seek(self.offset + 4 * (row * self.frames + start) * self.spec.bins)
+                    file.seek(self.offset + (row * self.frames + start) * frame_bytes)
                     file.readinto(block[row].data)
+                self._restore(block, start, self._hidden(start, start + count))
                 if not np.isfinite(block).all():
                     raise InputError(self.path, "holds values that are not finite")
                 yield block
+
+    @lru_cache(maxsize=128)  # noqa: B019  (each map holds a file descriptor, so few may stay open)
+    def mapped(self) -> np.ndarray:
+        """The first array, as `numpy.load` gives it."""
+        shape = (self.spec.maps, self.frames, self.spec.bins)
+        return np.asarray(np.memmap(self.path, _FLOAT, "r", self.offset, shape))
+
+    def _hidden(self, start: int, stop: int) -> np.ndarray:
+        """The second array's rows for these frames."""
+        dtype = _hidden_dtype(self.spec)
+        first, last = (0, 0) if self.hidden_frames is None else self.hidden_frames.searchsorted([start, stop])
+        if first == last:
+            return np.empty(0, dtype)
+        return np.fromfile(self.path, dtype, last - first, offset=self.hidden_offset + first * dtype.itemsize)
+
+    def _restore(self, features: np.ndarray, start: int, hidden: np.ndarray) -> None:
+        features[np.ix_(self.spec.level_maps, hidden["frame"] - start)] = hidden["levels"].swapaxes(0, 1)
+
+
+def _index_hidden(file: BinaryIO, spec: FeatureSpec, frames: int) -> tuple[int, np.ndarray]:
+    """Where the rows of the second array start, and the frame of each. Raises ValueError on damage."""
+    npy.read_magic(file)
+    (count,), _, dtype = npy.read_array_header_1_0(file)
+    if dtype != _hidden_dtype(spec) or not 0 <= count <= frames:
+        raise ValueError("the second array has another layout")
+    offset = file.tell()
+    hidden_frames = np.empty(count, np.int32)
+    for first in range(0, count, _BLOCK_FRAMES):
+        rows = min(_BLOCK_FRAMES, count - first)
+        hidden_frames[first : first + rows] = np.frombuffer(file.read(rows * dtype.itemsize), dtype, rows)[
+            "frame"
+        ]
+    if (np.diff(hidden_frames, prepend=-1, append=frames) <= 0).any():
+        raise ValueError("its frames are out of order")
+    return offset, hidden_frames
