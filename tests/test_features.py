@@ -1,5 +1,6 @@
 import importlib.util
 from itertools import combinations
+from pathlib import Path
 
 import librosa
 import numpy as np
@@ -9,8 +10,10 @@ import soundfile
 from seldcli.errors import SeldError
 from seldcli.features import cues
 from seldcli.features.extract import compute, extract
+from seldcli.features.floor import floored
 from seldcli.features.mel import filterbank
 from seldcli.features.patterns import FeaturePattern, feature_patterns
+from seldcli.features.sources import Source
 from seldcli.geometry import XYZ, Transform, angle_between, to_vectors, unit
 from seldcli.io import featurefile
 from seldcli.microphones import CAPSULES
@@ -18,6 +21,7 @@ from seldcli.presets import PRESETS, feature_spec
 from seldcli.spec.audio import PRESET_NAMES
 from seldcli.sphere import surface_response
 
+V1_BEARING = Path(__file__).parent / "released/v1/models/bearing.safetensors"
 SPECS = [
     feature_spec(preset, array) for preset in PRESETS for array in PRESETS[preset].cues if array != "array"
 ]
@@ -146,16 +150,68 @@ def test_a_free_rotation_is_refused_on_features():
 def test_how_the_audio_arrives_changes_nothing(spec, samples):
     audio = [noise(samples, array.channels) for array in spec.arrays]
     pieces = [np.split(each, [1, 300, 301, 5000]) for each in audio]
-    whole = compute(spec, *audio)
+    whole = unfloored(spec, *audio)
     assert whole.shape == (spec.maps, samples // spec.hop + spec.closing_frame, spec.bins)
     np.testing.assert_allclose(np.concatenate(list(extract(pieces, spec)), axis=1), whole, atol=1e-4)
 
 
-def test_the_floor_follows_a_later_peak_unless_live():
-    audio, spec = noise(24_000 * 22), SPECS[0]
-    audio[:24_000] *= 1e-4
-    features, live = compute(spec, audio), next(extract([[audio]], spec, live=True))
-    assert features[0, 0].max() == features[0].max() - np.float32(80) > live[0, 0].max()
+def quiet_then_loud(channels=4):
+    audio = noise(24_000 * 6, channels)
+    audio[: 24_000 * 5] *= 1e-4
+    return audio
+
+
+def unfloored(spec, *audio):
+    return np.concatenate(list(extract([[each] for each in audio], spec)), axis=1)
+
+
+def test_the_official_floor_follows_the_whole_files_peak():
+    features = compute(SPECS[0], quiet_then_loud())
+    assert features[0, 0].max() == features[0].max() - np.float32(80)
+
+
+@pytest.mark.parametrize("array", ["foa", "stereo"])
+def test_a_networks_floor_follows_the_peak_within_a_second(array):
+    spec = feature_spec("dcase", array)
+    features = unfloored(spec, quiet_then_loud(spec.arrays[0].channels))
+    levels, expected = features[spec.level_maps], features.copy()
+    for frame in range(features.shape[1]):
+        peaks = levels[:, max(frame - 50, 0) : frame + 51].max(axis=(1, 2))
+        floors = (peaks.max(keepdims=True) if array == "stereo" else peaks)[:, None] - 80
+        expected[spec.level_maps, frame] = np.maximum(levels[:, frame], floors)
+    np.testing.assert_array_equal(floored(features, spec), expected)
+    assert not np.array_equal(features, expected)
+
+
+@pytest.mark.parametrize("arrays", [["foa"], ["stereo"], ["foa", "mic"]])
+def test_a_file_holds_the_official_maps_and_gives_back_what_their_floor_hides(seld, tmp_path, arrays):
+    spec = feature_spec("dcase", *arrays)
+    audio = [np.tile(quiet_then_loud(array.channels), (4, 1)) for array in spec.arrays]
+    paths = [tmp_path / array / "x.wav" for array in arrays]
+    for path, samples in zip(paths, audio, strict=True):
+        path.parent.mkdir()
+        soundfile.write(path, samples, 24_000, "FLOAT")
+    twin = ["--mic", paths[1]] if paths[1:] else []
+    seld("features", paths[0], "--format", arrays[0], *twin, "-o", tmp_path, "-j", 1)
+    official, true = np.load(tmp_path / "x.npy"), unfloored(spec, *audio)
+    np.testing.assert_allclose(official, compute(spec, *audio), atol=1e-4)
+    assert np.abs(official - true).max() > 20
+    file = Source(tmp_path / "x.npy").stored(spec)
+    np.testing.assert_allclose(np.concatenate(list(file.blocks()), axis=1), true, atol=1e-4)
+    np.testing.assert_allclose(file.read(240, 1111), true[:, 240:1111], atol=1e-4)
+
+
+def test_a_file_without_its_hidden_levels_warns_and_one_cut_short_is_refused(seld, tmp_path):
+    soundfile.write(tmp_path / "x.wav", noise(48_000) * np.repeat([[1e-3], [1]], 24_000, 0), 24_000, "FLOAT")
+    seld("features", tmp_path / "x.wav", "--format", "foa", "-o", tmp_path, "-j", 1)
+    path = tmp_path / "x.npy"
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(SeldError, match="cut short"):
+        Source(path).stored(SPECS[0])
+    official = np.load(path)
+    official[:4] = np.maximum(official[:4], np.median(official[0]))
+    np.save(path, official)
+    assert "run `seld features` again" in seld("predict", V1_BEARING, path, "-o", "-", "-j", 1).stderr
 
 
 @each_spec
