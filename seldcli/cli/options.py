@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from seldcli.cli.runner import Runner
+from seldcli.jobs.workers import available_cores
 from seldcli.spec.common import STREAM
 from seldcli.spec.labels import DIALECTS
 
@@ -84,10 +84,6 @@ def _classes(source: str) -> tuple[str, ...] | None:
     from seldcli.io.labels.classlist import load_classes
 
     return load_classes(source) if source else None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _be_quiet(_context: click.Context, _option: click.Parameter, quiet: bool) -> bool:
@@ -168,9 +164,9 @@ _RUNNER = {
         "--jobs",
         "workers",
         type=click.IntRange(min=1),
-        default=_cores,
+        default=available_cores,
         metavar="N",
-        help="Cores to use. Default: all.",
+        help="Cores to use. Default: all, within a container's quota and OMP_NUM_THREADS.",
     ),
     "files_from": click.option(
         "--files-from",
@@ -184,6 +180,9 @@ _RUNNER = {
         default="0/1",
         callback=parsed(_shard, "I/N with I from 1 to N, or from 0 to N-1"),
         help="Do only every N-th input, for job arrays. I counts from 0 or from 1.",
+    ),
+    "force": click.option(
+        "--force", is_flag=True, help="Replace any file but an input, and redo outputs that are current."
     ),
     "quiet": click.option("-q", "--quiet", is_flag=True, callback=_be_quiet, help="Show no progress."),
 }

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,37 +11,43 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from seldcli.errors import SeldError
-from seldcli.jobs.workers import Item, Result, attempt, in_workers
+from seldcli.errors import SeldError, lines
+from seldcli.jobs.workers import Item, Result, attempt, in_workers, recycle_memory
 from seldcli.spec.common import STREAM
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
     from seldcli.jobs.job import Job
+    from seldcli.jobs.ownership import Request
 
 
 def output_path(out: Path, relative: Path, suffix: str) -> Path:
-    """Where `-o` puts the result for an input. One that has the result's suffix names the file itself."""
-    is_file = out == STREAM or (out.suffix.lower() == suffix and not out.is_dir())
+    """Where `-o` puts the result for an input. A pipe, or a name with the result's suffix, is no folder."""
+    from seldcli.io.atomic import is_stream
+
+    is_file = is_stream(out) or (out.suffix.lower() == suffix and not out.is_dir())
     return out if is_file else out / relative.with_suffix(suffix)
 
 
 @dataclass
 class Runner:
-    workers: int
+    """A command's shared options, and the count of its inputs that failed."""
+
+    workers: int = 1
     shard: tuple[int, int] = (0, 1)
     files_from: BinaryIO | None = None
     quiet: bool = False
+    force: bool = False
     failures: int = 0
+    refused: bool = False  # whether a failure was a file that may not be replaced
 
     def find(self, paths: Sequence[Path], suffixes: Sequence[str], out: Path | None = None) -> list["Input"]:
         """All inputs, of every shard. Earlier results under `out` are not inputs."""
         from seldcli.io.corpus import find_inputs
 
-        lines = self.files_from.read().splitlines() if self.files_from else []
-        return find_inputs(
-            [*paths, *(Path(os.fsdecode(line)) for line in lines if line.strip())], suffixes, out
-        )
+        listing = self.files_from.read().splitlines() if self.files_from else []
+        listed = [Path(os.fsdecode(line)) for line in listing if line.strip()]
+        return find_inputs([*paths, *listed], suffixes, out)
 
     def run(self, items: Iterable[Item], plan: Callable[[Item], "Job | list[Job]"]) -> None:
         self.do(self.plan(items, plan))
@@ -58,41 +64,60 @@ class Runner:
             if not isinstance(planned, SeldError):
                 jobs = planned if isinstance(planned, list) else [planned]
                 everyone += jobs
-                ours += jobs if is_ours else []
+                if is_ours:
+                    ours += jobs
             elif is_ours:
                 self._report(planned)
         refuse_clashes(everyone)
         return ours
 
+    def has_work(self, jobs: Sequence["Job"]) -> bool:
+        """Whether any job will run, so that a command need not load what a rerun does not use."""
+        return any(self.force or not job.is_current() for job in jobs)
+
     def do(self, jobs: Sequence["Job"]) -> None:
         """Run jobs, print their outputs, and exit with 1 if anything failed."""
         from seldcli.io.atomic import sweep
-        from seldcli.jobs.job import Job
+        from seldcli.jobs.job import Job, refuse_clashes
 
-        for folder in {path.parent for job in jobs for path in (*job.outputs, *job.extras) if path != STREAM}:
+        if len(jobs) == 1:  # it may not have come through `plan`
+            refuse_clashes(jobs)
+        folders = {path.parent for job in jobs for path in (*job.outputs, *job.extras) if path != STREAM}
+        for folder in folders:
             sweep(folder)
+        new_folders = {each for folder in folders for each in (folder, *folder.parents) if not each.exists()}
         if any(STREAM in job.inputs for job in jobs):
             self.workers = 1  # workers have no standard input
-        for job, _ in self.map(Job.run, jobs):
+        for job, _ in self.map(partial(Job.run, request=self._request()), jobs):
             for output in job.outputs:
                 if output != STREAM:
                     click.echo(os.fsencode(output))
+        if self.refused:  # a refusal leaves no trace
+            for folder in sorted(new_folders, reverse=True):
+                with suppress(OSError):
+                    folder.rmdir()
         self.finish()
 
     def run_one(self, job: "Job", leader: bool = True) -> None:
-        """Run a job that spreads its own work. Under torchrun only the leader records and prints it."""
-        from seldcli.io.atomic import sweep
+        """Run a long job that spreads its own work. Under torchrun only the leader records and prints it."""
+        from seldcli.io.atomic import locked, sweep
         from seldcli.jobs.job import refuse_clashes
 
         refuse_clashes([job])
-        sweep(job.outputs[0].parent)
-        if not job.run(record=leader) and leader and not self.quiet:
-            click.echo(f"{job.outputs[0]} is current for these inputs and settings", err=True)
+        output = job.outputs[0]
+        if self.has_work([job]):
+            recycle_memory()
+            sweep(output.parent)
+            with locked(output) if leader and job.files else nullcontext():
+                job.run(self._request(), record=leader)
+        elif leader and not self.quiet:
+            click.echo(f"{output} is current for these inputs and settings", err=True)
         if leader:
-            click.echo(os.fsencode(job.outputs[0]))
+            click.echo(os.fsencode(output))
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
         """Each item with its result, in order. A failure is reported and counted, and the rest go on."""
+        recycle_memory()
         results = in_workers(partial(attempt, work), items, self.workers)
         if len(items) > 1 and not self.quiet and sys.stderr.isatty():
             from tqdm import tqdm
@@ -128,6 +153,16 @@ class Runner:
         if self.failures:
             raise click.exceptions.Exit(1)
 
+    def _request(self) -> "Request":
+        from seldcli.jobs.ownership import Request
+
+        context = click.get_current_context()
+        return Request(context.command.name or "", context.params.get("out"), self.force)
+
     def _report(self, error: SeldError) -> None:
+        from seldcli.jobs.ownership import WouldReplace
+
         self.failures += 1
-        click.echo(f"seld: {error}", err=True)
+        self.refused |= isinstance(error, WouldReplace)
+        for line in lines(error):
+            click.echo(f"seld: {line}", err=True)

@@ -1,77 +1,116 @@
-"""Provenance: what an output was made from and with, as JSON in a file of its own."""
+"""Provenance: what an output was made from and with, as JSON.
+
+Audio and features have theirs beside them. Official scorers read every entry of a folder of labels, so the
+records of all other files are in the cache, under the file's name and content.
+"""
 
 import json
-import os
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seldcli.errors import InputError
-from seldcli.io.atomic import write_text, writing
+from seldcli.io import cache, sidecar_v1
+from seldcli.io.atomic import write_text
+from seldcli.io.identity import digest, digest_of
 from seldcli.spec.audio import INPUT_SUFFIXES
 
-VERSION = 1
+VERSION = 2
+Record = dict[str, Any]
 
 
-def _cached(output: Path) -> bool:
-    # Official scorers read every entry of a folder of labels, and a model describes itself, so their
-    # sidecars only save work, and live elsewhere.
-    return output.suffix.lower() not in INPUT_SUFFIXES
+class Origin(NamedTuple):
+    """An original recording, as it was before any augmenting, converting or turning into features."""
+
+    name: str  # of its file, without folders
+    digest: str | None  # None if only a sidecar of version 1 tells of it, and it is no longer at that path
+
+
+def is_beside(output: Path) -> bool:
+    """Whether this kind of file has its sidecar next to it."""
+    return output.suffix.lower() in INPUT_SUFFIXES
 
 
 def path_of(output: Path) -> Path:
-    if not _cached(output):
-        return output.with_name(f"{output.name}.json")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.joinpath("seld", *output.absolute().parts[1:-1], f"{output.name}.json")
+    return output.with_name(f"{output.name}.json")
 
 
-def fingerprints(paths: Iterable[Path]) -> list[list[Any]]:
-    """Name, size and modification time of each file."""
-    return [[path.name, status.st_size, status.st_mtime_ns] for path in paths for status in [path.stat()]]
+def read(output: Path) -> Record:
+    """The provenance of a file, of either version; empty if it has none."""
+    if is_beside(output):
+        return _parse(path_of(output))
+    records = read_cached(output) if output.is_file() else []
+    return records[0] if records else {}
 
 
-def read(output: Path) -> dict[str, Any]:
-    """The output's provenance; empty if it has none."""
-    path = path_of(output)
-    absent = OSError if _cached(output) else FileNotFoundError
+def read_cached(output: Path) -> list[Record]:
+    """The records of every job that wrote this content under this name, the newest first."""
+    records = cache.find("outputs", _key(output, digest(output)))
+    try:
+        released = _parse(sidecar_v1.cached_path(output))
+    except OSError:  # the cache may be unusable
+        released = {}
+    return [*records, released] if released else records
+
+
+def write(output: Path, record: Record) -> None:
+    """Write the sidecar beside a file."""
+    write_text(path_of(output), json.dumps({"version": VERSION, **record}) + "\n")
+
+
+def write_cached(output: Path, record: Record) -> None:
+    """Note in the cache that a file was written. `record["digest"]` is its content."""
+    cache.add("outputs", _key(output, record["digest"]), {"version": VERSION, **record})
+
+
+def describes(record: Record, path: Path) -> bool:
+    """Whether the file is still as the job of this record wrote it."""
+    if record.get("version") == 1:
+        return sidecar_v1.lists(record, "outputs", path)
+    return "digest" in record and record["digest"] == digest(path)
+
+
+def origin_of(path: Path) -> Origin:
+    """The original recording behind a file, through any copies and features; else the file itself."""
+    record = read(path) if is_beside(path) else {}
+    if "source" in record and record["version"] == 1:
+        return _origin_at(Path(record["source"]))
+    if "source" in record and describes(record, path):
+        return Origin(record["source"], record["source_digest"])
+    return Origin(path.name, digest(path))
+
+
+def donors_of(path: Path) -> list[Origin]:
+    """The other recordings that were mixed into a file, or into what it was made from."""
+    record = read(path) if is_beside(path) else {}
+    if record.get("version") == 1:
+        return [_origin_at(Path(donor)) for donor in record.get("donors", [])]
+    return [Origin(*donor) for donor in record.get("donors", [])]
+
+
+def _origin_at(path: Path) -> Origin:
+    try:
+        return Origin(path.name, digest(path))
+    except OSError:
+        return Origin(path.name, None)
+
+
+def _key(output: Path, content: str) -> str:
+    return digest_of([output.name, content])
+
+
+def _parse(path: Path) -> Record:
     try:
         record = json.loads(path.read_bytes())
         version, _ = record["version"], record["seld"]
-    except (absent, ValueError, KeyError, TypeError):  # other programs name their notes so too
+    except (FileNotFoundError, ValueError, KeyError, TypeError):  # other programs name their notes so too
         return {}
-    if version != VERSION:
-        raise InputError(path, f"has format version {version}; upgrade seld to read it")
+    if version not in (1, VERSION):
+        raise InputError(path, f"has format version {version}", advice="upgrade seld to read it")
     return record
 
 
-def write(output: Path, record: dict[str, Any]) -> None:
-    # A cached sidecar only saves work, so a read-only home is no reason to fail.
-    with suppress(*([OSError] if _cached(output) else [])):
-        write_text(path_of(output), json.dumps({"version": VERSION, **record}) + "\n")
-
-
-def is_as_written(output: Path) -> bool:
-    return fingerprints([output])[0] in read(output).get("outputs", [])
-
-
-def keep_copy(output: Path) -> Path | None:
-    """Copy a file to where its sidecar goes, under a name that holds its time. None if that is read-only."""
-    copy = path_of(output).with_name(f"{output.stem}.{output.stat().st_mtime_ns}{output.suffix}")
-    try:
-        with writing(copy) as file:
-            file.write(output.read_bytes())
-    except OSError:
-        return None
-    return copy
-
-
-def donors_of(path: Path) -> list[str]:
-    """The other recordings that were mixed into a file, or into what it was made from."""
-    return read(path).get("donors", [])
-
-
 def source_of(path: Path) -> str:
-    """The original recording behind a file, through any augmented copies and features."""
-    return read(path).get("source") or str(path.resolve())
+    return origin_of(path).name
+
+
+fingerprints = sidecar_v1.fingerprints

@@ -1,26 +1,27 @@
-"""A unit of batch work that knows when it is already done."""
+"""A unit of batch work that knows when it is already done, and replaces only what it may."""
 
 import json
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seldcli import __version__
 from seldcli.errors import InputError, SeldError
-from seldcli.io import sidecar
-from seldcli.spec.common import STREAM
-from seldcli.spec.labels import LABEL_SUFFIXES
-
-log = logging.getLogger(__name__)
+from seldcli.io import atomic, identity, sidecar
+from seldcli.io.atomic import is_stream
+from seldcli.io.sidecar import Record
+from seldcli.jobs import ownership
+from seldcli.jobs.ownership import Request, refuse_overwrite
 
 
 @dataclass(frozen=True)
 class Job:
-    """`work` reads `inputs` and writes `outputs` and `extras`.
+    """`work` reads `inputs`, and writes `outputs` and `extras` through `io.atomic`.
 
-    It must pickle, as a `partial` of a module's function does. What it returns joins each output's sidecar.
+    They appear together once it has returned, so it cannot read them back. It must pickle, as a `partial` of
+    a module's function does. What it returns joins each output's sidecar.
     """
 
     work: Callable[[], dict[str, Any] | None]
@@ -29,72 +30,166 @@ class Job:
     settings: dict[str, Any]  # all else that the outputs depend on, for JSON; dataclasses may stand in it
     extras: Sequence[Path] = ()  # such as the labels of augmented audio
     donors: Sequence[Path] = ()  # the inputs that are mixed into the recording
+    fitted_on: Sequence[Path] = ()  # if the output is a model: its recordings, and an ensemble's members
 
-    def run(self, record: bool = True) -> bool:
-        """Do the work unless the outputs are current, and say whether it was needed."""
-        if STREAM in self.outputs:
-            self.work()
-            return True
-        if self.is_current():
+    @property
+    def files(self) -> list[Path]:
+        """The outputs and extras that are no streams."""
+        return [path for path in (*self.outputs, *self.extras) if not is_stream(path)]
+
+    @property
+    def reads_stream(self) -> bool:
+        return any(map(is_stream, self.inputs))
+
+    def run(self, request: Request = Request(), record: bool = True) -> bool:
+        """Do the work unless the outputs are current, and say whether it was needed.
+
+        Where several processes fit one model, all but the one that writes it give `record=False`.
+        """
+        if not request.force and self.is_current():
             return False
-        recipe = self._recipe()  # before the work, during which an input might change
-        self._protect_labels()
-        try:
-            found = self.work() or {}
-        except OSError as error:
-            if error.errno and not error.filename:  # a temporary file has no name to show
-                error.filename = str(self.outputs[0])
-            raise
-        if record:
-            provenance = {**recipe, **found, **self._written()}
-            for output in self.outputs:
-                sidecar.write(output, provenance)
+        if not self.files:
+            self.work()
+        elif self.fitted_on:
+            self._fit_model(request, record)
+        elif self.reads_stream:
+            self._follow_stream(request)
+        else:
+            self._write_files(request)
         return True
 
     def is_current(self) -> bool:
-        """Whether the outputs stand as they were written, from the same inputs and settings."""
-        if STREAM in self.outputs or not all(path.is_file() for path in (*self.outputs, *self.inputs)):
+        """Whether the outputs stand as they were written, from the same inputs, settings and code."""
+        paths = *self.outputs, *self.extras, *self.inputs
+        if not all(path.is_file() and not is_stream(path) for path in paths):
             return False
         try:
-            wanted = {**self._recipe(), **self._written()}
-            return all(wanted.items() <= sidecar.read(output).items() for output in self.outputs)
+            recipe = self._recipe()
+            if self.fitted_on:
+                return (ownership.model_record(self.outputs[0]) or {}).get("recipe") == recipe
+            extras = set(map(identity.digest, self.extras))
+            return all(
+                any(each.get("recipe") == recipe and extras.issubset(each["extras"]) for each in records)
+                for records in map(ownership.records_of, self.outputs)
+            )
         except (OSError, InputError):
             return False
 
-    def _recipe(self) -> dict[str, Any]:
-        files = [path for path in self.inputs if path != STREAM]
-        recipe = {"seld": __version__, "settings": self.settings, "inputs": sidecar.fingerprints(files)}
-        if files:
-            recipe["source"] = sidecar.source_of(files[0]) if files[0].suffix != ".csv" else str(files[0])
-            donors = {name for path in (files[0], *self.donors) for name in sidecar.donors_of(path)}
-            if donors := donors | set(map(sidecar.source_of, self.donors)):
-                recipe["donors"] = sorted(donors)
-        return json.loads(json.dumps(recipe, default=vars))
+    def _write_files(self, request: Request) -> None:
+        """The work is done first, since a file that would get the same content is no obstacle."""
+        provenance = self._provenance()  # before the work, during which an input might change
+        files = self.files
+        sidecars = [sidecar.path_of(path) for path in self.outputs if sidecar.is_beside(path)]
+        with atomic.holding_back([*files, *sidecars]) as partials:
+            found = self.work() or {}
+            contents = {path: identity.fresh_digest(partials[path]) for path in files}
+            self._refuse_losses(request, contents)
+            self._record(request, provenance, found, contents)
+            for path, hidden in partials.items():
+                atomic.publish(hidden, path)
+        for path, content in contents.items():
+            identity.remember(path, content)
 
-    def _written(self) -> dict[str, Any]:
-        return {"outputs": sidecar.fingerprints([*self.outputs, *self.extras])}
+    def _follow_stream(self, request: Request) -> None:
+        """A stream passes only once, so any refusal comes first. Its rows are seld's even if it is cut off."""
+        self._refuse_losses(request, {})
+        absent = [path for path in self.files if not path.exists()]
+        try:
+            found = self.work() or {}
+        except BaseException:
+            self._record_stream(request, {}, [path for path in absent if path.is_file()])
+            raise
+        self._record_stream(request, found, self.files)
 
-    def _protect_labels(self) -> None:
-        """A label file that no job left as it is may be someone's own work."""
-        for output in self.outputs:
-            if output.suffix in LABEL_SUFFIXES and output.is_file() and not sidecar.is_as_written(output):
-                if any(path != STREAM and output.parent.samefile(path.parent) for path in self.inputs[:1]):
-                    raise InputError(output, "may be your labels, and would be replaced; choose another -o")
-                if copy := sidecar.keep_copy(output):
-                    log.warning(f"{output}: is not as seld wrote it, so a copy is kept as {copy}")
+    def _record_stream(self, request: Request, found: dict[str, Any], written: list[Path]) -> None:
+        # With no recipe, they are never current.
+        self._record(request, {"seld": __version__}, found, {path: identity.digest(path) for path in written})
+
+    def _fit_model(self, request: Request, record: bool) -> None:
+        """Fitting takes long, so any refusal comes first. A model holds its provenance itself."""
+        from seldcli.io.modelfile import read_model, write_model
+
+        path = self.outputs[0]
+        if path.exists() and not request.force:
+            if problem := ownership.objection_to_model(path, self.fitted_on):
+                raise ownership.refusal(path, problem)
+        provenance = {
+            "recipe": self._recipe(),
+            "recordings": sorted(ownership.recordings_behind(self.fitted_on)),
+        }
+        self.work()
+        if record:
+            model = read_model(path)
+            model.provenance = provenance
+            write_model(path, model)
+
+    def _refuse_losses(self, request: Request, contents: dict[Path, str]) -> None:
+        """Raise if a file stands in the way. `contents` has the digests of the new files, where known."""
+        if request.force:
+            return
+        source = self.inputs[0] if self.inputs else None
+        for path in self.files:
+            is_extra = path in self.extras
+            if not is_extra and sidecar.is_beside(path):
+                if sidecar.path_of(path).exists() and not sidecar.read(path):
+                    raise ownership.refusal(sidecar.path_of(path), "is no sidecar of seld's")
+            if not path.exists() or identity.digest(path) == contents.get(path):
+                continue
+            if is_extra:
+                records = ownership.records_of_extra(path, self.outputs, request.command)
+            else:
+                records = ownership.records_of(path)
+            if problem := ownership.objection(path, records, source, is_named=path == request.out):
+                raise ownership.refusal(path, problem)
+
+    def _record(
+        self, request: Request, provenance: Record, found: dict[str, Any], contents: dict[Path, str]
+    ) -> None:
+        extras = [contents[path] for path in self.extras if path in contents]
+        details = {"settings": self._plain_settings(), **found}  # too long for the cache
+        for path, content in contents.items():
+            record = {**provenance, "digest": content}
+            if "source" in record:
+                record["place"] = ownership.place_of(self.inputs[0], path)
+            elif self.reads_stream:
+                record |= {"source": "-", "source_digest": None, "place": None}
+            if path in self.extras:
+                sidecar.write_cached(path, {**record, "extra_of": request.command})
+            elif sidecar.is_beside(path):
+                sidecar.write(path, {**record, "extras": extras, **details})
+            else:
+                sidecar.write_cached(path, {**record, "extras": extras})
+
+    def _provenance(self) -> Record:
+        record: Record = {"seld": __version__, "recipe": self._recipe()}
+        if self.inputs:
+            record["source"], record["source_digest"] = sidecar.origin_of(self.inputs[0])
+            donors = set(map(sidecar.origin_of, self.donors))
+            for path in (self.inputs[0], *self.donors):
+                donors.update(sidecar.donors_of(path))
+            if donors:
+                record["donors"] = sorted(donors, key=str)
+        return record
+
+    def _recipe(self) -> str:
+        """One digest for all that the outputs depend on."""
+        inputs = [identity.digest(path) for path in self.inputs]
+        return identity.digest_of([identity.code_digest(), self._plain_settings(), inputs])
+
+    def _plain_settings(self) -> dict[str, Any]:
+        return json.loads(json.dumps(self.settings, default=_plain))
 
 
-def refuse_overwrite(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """Raise if an output is one of the inputs, under any name."""
+def _plain(value: Any) -> Any:
+    """A setting as JSON can hold it. Of a path only the name counts, so that a project can move."""
+    if isinstance(value, Path):
+        return value.name
+    return sorted(value) if isinstance(value, set | frozenset) else vars(value)
 
-    def identities(paths: Sequence[Path]) -> dict[tuple[int, int], Path]:
-        statuses = ((path, path.stat()) for path in set(paths) if path != STREAM and path.exists())
-        return {(status.st_dev, status.st_ino): path for path, status in statuses}
 
-    if existing := identities(outputs):
-        for identity, path in identities(inputs).items():
-            if identity in existing:
-                raise InputError(path, "is an input and would be replaced; choose another -o")
+def write_owned(path: Path, text: str, force: bool = False) -> None:
+    """Write a file that belongs to no recording, such as a class list, under the rule for all outputs."""
+    Job(partial(atomic.write_text, path, text), [], [path], {"text": text}).run(Request(force=force))
 
 
 def refuse_clashes(jobs: Sequence[Job]) -> None:
@@ -104,4 +199,4 @@ def refuse_clashes(jobs: Sequence[Job]) -> None:
         for output in (*job.outputs, *job.extras):
             if (other := writers.setdefault(output, job)) is not job:
                 raise SeldError(f"{other.inputs[0]} and {job.inputs[0]} would both be written to {output}")
-    refuse_overwrite([path for job in jobs for path in job.inputs], list(writers))
+    refuse_overwrite([path for job in jobs for path in job.inputs], writers)

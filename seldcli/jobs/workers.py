@@ -1,16 +1,36 @@
 """Work spread over processes that never outlive the one that started them."""
 
+import math
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
-from seldcli.errors import SeldError, describe
-from seldcli.io.atomic import abandon
+from seldcli.errors import InputError, SeldError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CGROUP = Path("/sys/fs/cgroup")
+# The microseconds that a container may compute in each period, and the period, in cgroups 2 and 1.
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+
+
+def available_cores() -> int:
+    """The cores that this process may use: its own, within its container's quota and OMP_NUM_THREADS."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]  # later numbers are for nested loops
+    if threads.isdecimal() and int(threads):
+        limits.append(int(threads))
+    for files in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such files, or a quota of "max"
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
+            if quota > 0:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
 
 
 def recycle_memory() -> None:
@@ -29,14 +49,17 @@ def attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:
         return work(item)
     except BrokenPipeError:
         raise
-    except (SeldError, OSError) as error:
-        return SeldError(describe(error))
+    except SeldError as error:
+        return error.with_traceback(None)  # whose frames would keep the work's arrays alive
+    except OSError as error:
+        if error.filename:
+            return InputError(error.filename, str(error.strerror))
+        return SeldError(str(error))
 
 
 def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:
     """Each item's result, in order. `work` and the items must pickle."""
     workers = min(workers, len(items))
-    recycle_memory()
     if workers <= 1:
         yield from map(work, items)
         return
@@ -49,9 +72,8 @@ def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: i
         try:
             yield from pool.map(work, items, chunksize=min(16, 1 + len(items) // (64 * workers)))
         except BrokenProcessPool:
-            raise SeldError(
-                "a worker was killed, perhaps for lack of memory; rerun with a lower -j"
-            ) from None
+            problem = "a worker was killed, perhaps for lack of memory"
+            raise SeldError(problem, "rerun with a lower -j") from None
         except BaseException:
             for worker in multiprocessing.active_children():
                 worker.terminate()
@@ -61,6 +83,8 @@ def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: i
 def _start_worker() -> None:
     import multiprocessing
     import threading
+
+    from seldcli.io.atomic import abandon
 
     def stop(*_: object) -> None:
         abandon()
