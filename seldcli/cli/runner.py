@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -75,13 +75,19 @@ class Runner:
         """Whether any job will run, so that a command need not load what a rerun does not use."""
         return any(self.force or not job.is_current() for job in jobs)
 
-    def do(self, jobs: Sequence["Job"]) -> None:
-        """Run jobs, print their outputs, and exit with 1 if anything failed."""
+    def do(self, jobs: Sequence["Job"], prepare: Callable[[], None] | None = None) -> None:
+        """Run jobs, print their outputs, and exit with 1 if anything failed.
+
+        `prepare` loads what the workers share. It is called before they start, unless all is current.
+        """
         from seldcli.io.atomic import sweep
         from seldcli.jobs.job import Job, refuse_clashes
 
         if len(jobs) == 1:  # it may not have come through `plan`
             refuse_clashes(jobs)
+        if prepare and self.has_work(jobs):
+            recycle_memory()
+            prepare()
         folders = {path.parent for job in jobs for path in (*job.outputs, *job.extras) if path != STREAM}
         for folder in folders:
             sweep(folder)
@@ -100,17 +106,9 @@ class Runner:
 
     def run_one(self, job: "Job", leader: bool = True) -> None:
         """Run a long job that spreads its own work. Under torchrun only the leader records and prints it."""
-        from seldcli.io.atomic import locked, sweep
-        from seldcli.jobs.job import refuse_clashes
-
-        refuse_clashes([job])
+        recycle_memory()
         output = job.outputs[0]
-        if self.has_work([job]):
-            recycle_memory()
-            sweep(output.parent)
-            with locked(output) if leader and job.files else nullcontext():
-                job.run(self._request(), record=leader)
-        elif leader and not self.quiet:
+        if not job.run_alone(self.force, leader) and leader and not self.quiet:
             click.echo(f"{output} is current for these inputs and settings", err=True)
         if leader:
             click.echo(os.fsencode(output))

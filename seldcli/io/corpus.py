@@ -11,6 +11,8 @@ from unicodedata import normalize
 from seldcli.errors import InputError, SeldError
 from seldcli.spec.common import STREAM
 
+_CLASS_LIST = "classes.txt"  # may lie among Audacity's labels, which have the same suffix
+
 
 @dataclass(frozen=True)
 class Input:
@@ -32,7 +34,7 @@ def walk(folder: Path, suffixes: Sequence[str], skip: Path | None = None) -> Ite
         folders[:] = [name for path, name in real.items() if path not in seen]  # links may form a loop
         seen.update(real)
         for name in sorted(names):
-            if name.lower().endswith(tuple(suffixes)) and not name.startswith("."):
+            if name.lower().endswith(tuple(suffixes)) and not name.startswith(".") and name != _CLASS_LIST:
                 yield here / name
 
 
@@ -51,7 +53,7 @@ def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | Non
         elif files := list(walk(path, suffixes, skip)):
             found += [Input(file, file.relative_to(path)) for file in files]
         else:
-            kinds = ", ".join(suffixes) if len(suffixes) < 4 else "audio"
+            kinds = "audio" if ".wav" in suffixes else ", ".join(suffixes)
             raise InputError(path, f"holds no {kinds} files")
     if not found:
         raise SeldError("no inputs")

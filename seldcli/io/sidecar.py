@@ -13,6 +13,7 @@ from seldcli.io import cache, sidecar_v1
 from seldcli.io.atomic import write_text
 from seldcli.io.identity import digest, digest_of
 from seldcli.spec.audio import INPUT_SUFFIXES
+from seldcli.spec.common import STREAM
 
 VERSION = 2
 Record = dict[str, Any]
@@ -74,7 +75,7 @@ def origin_of(path: Path) -> Origin:
     record = read(path) if is_beside(path) else {}
     if "source" in record and record["version"] == 1:
         return _origin_at(Path(record["source"]))
-    if "source" in record and describes(record, path):
+    if record.get("source", str(STREAM)) != str(STREAM) and describes(record, path):
         return Origin(record["source"], record["source_digest"])
     return Origin(path.name, digest(path))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -41,21 +42,25 @@ class Job:
     def reads_stream(self) -> bool:
         return any(map(is_stream, self.inputs))
 
-    def run(self, request: Request = Request(), record: bool = True) -> bool:
-        """Do the work unless the outputs are current, and say whether it was needed.
-
-        Where several processes fit one model, all but the one that writes it give `record=False`.
-        """
+    def run(self, request: Request) -> bool:
+        """Do the work unless the outputs are current, and say whether it was needed."""
         if not request.force and self.is_current():
             return False
-        if not self.files:
-            self.work()
-        elif self.fitted_on:
-            self._fit_model(request, record)
-        elif self.reads_stream:
-            self._follow_stream(request)
-        else:
-            self._write_files(request)
+        self._work(request)
+        return True
+
+    def run_alone(self, force: bool = False, leader: bool = True) -> bool:
+        """As `run`, for a long job whose output the user named. A second run on that output is refused.
+
+        Where several processes fit one model, the leader is the one that writes it.
+        """
+        refuse_clashes([self])
+        if not force and self.is_current():
+            return False
+        output = self.outputs[0]
+        atomic.sweep(output.parent)
+        with atomic.locked(output) if leader and self.files else nullcontext():
+            self._work(Request(out=output, force=force), leader)
         return True
 
     def is_current(self) -> bool:
@@ -74,6 +79,16 @@ class Job:
             )
         except (OSError, InputError):
             return False
+
+    def _work(self, request: Request, leader: bool = True) -> None:
+        if not self.files:
+            self.work()
+        elif self.fitted_on:
+            self._fit_model(request, leader)
+        elif self.reads_stream:
+            self._follow_stream(request)
+        else:
+            self._write_files(request)
 
     def _write_files(self, request: Request) -> None:
         """The work is done first, since a file that would get the same content is no obstacle."""
@@ -105,7 +120,7 @@ class Job:
         # With no recipe, they are never current.
         self._record(request, {"seld": __version__}, found, {path: identity.digest(path) for path in written})
 
-    def _fit_model(self, request: Request, record: bool) -> None:
+    def _fit_model(self, request: Request, leader: bool) -> None:
         """Fitting takes long, so any refusal comes first. A model holds its provenance itself."""
         from seldcli.io.modelfile import read_model, write_model
 
@@ -118,7 +133,7 @@ class Job:
             "recordings": sorted(ownership.recordings_behind(self.fitted_on)),
         }
         self.work()
-        if record:
+        if leader:
             model = read_model(path)
             model.provenance = provenance
             write_model(path, model)
@@ -184,7 +199,9 @@ def _plain(value: Any) -> Any:
     """A setting as JSON can hold it. Of a path only the name counts, so that a project can move."""
     if isinstance(value, Path):
         return value.name
-    return sorted(value) if isinstance(value, set | frozenset) else vars(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return value.to_json() if hasattr(value, "to_json") else vars(value)
 
 
 def write_owned(path: Path, text: str, force: bool = False) -> None:

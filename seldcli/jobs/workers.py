@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 CGROUP = Path("/sys/fs/cgroup")
 # The microseconds that a container may compute in each period, and the period, in cgroups 2 and 1.
+# `loky.cpu_count` reads the same files, but takes over 100 ms to import, which `seld score` cannot spare.
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 
 
