@@ -1,4 +1,5 @@
 import shutil
+from itertools import repeat
 
 import numpy as np
 import pytest
@@ -113,7 +114,7 @@ def test_tdnnf_networks_apply_the_constraint_to_all_six_layers():
 @pytest.mark.parametrize("name", NETWORKS)
 def test_bfloat16_roughly_agrees_with_float32(monkeypatch, name):
     network, features = tiny(name).eval(), torch.randn(1, 7, 10, 64)
-    network.calibrate(lambda: torch.randn(1, 7, 4000, 64), Recipe())
+    network.calibrate(repeat(torch.randn(1, 7, 4000, 64)), Recipe())
     raws = []
     for forced in ("0", "1"):
         monkeypatch.setenv("SELD_BFLOAT16", forced)
@@ -148,6 +149,6 @@ def test_the_scaler_ignores_the_lowest_lag_and_can_keep_the_peak(pooled, peak_to
     torch.manual_seed(0)
     features, scaler = torch.randn(1, 10, 4000, 64), Scaler(feature_spec("dcase", "mic"))
     features[:, 4:, :, 32] *= 10
-    scaler.fit(lambda: features, pooled)
+    scaler.fit(repeat(features), pooled)
     spread = scaler(features)[0, 4:].std(dim=(0, 1))
     assert spread[0] == 0 and spread[32] / spread[10] == pytest.approx(peak_to_noise, rel=0.05)

@@ -2,7 +2,12 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
+
+# In prediction a GRU answers for this many steps at once, with this context on each side. The context is as
+# long as a whole training segment of our recipes.
+_PIECE_STEPS, _CONTEXT_STEPS = 20, 30
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, bias: bool = False) -> nn.Sequential:
@@ -28,11 +33,13 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         body = self.body(x)
-        return (body if self.weight == 1 else self.weight * body).add(self.shortcut(x), alpha=self.bypass)
+        if self.weight != 1:
+            body = self.weight * body
+        return body.add(self.shortcut(x), alpha=self.bypass)
 
 
 def basic_block(inputs: int, outputs: int, project: bool = False) -> nn.Sequential:
-    """ResNet's: the shortcut has a convolution if asked, or if the width changes."""
+    """ResNet's basic block. The shortcut has a convolution if asked, or if the width changes."""
     shortcut = convolution(inputs, outputs, 1) if project or inputs != outputs else None
     return nn.Sequential(
         Residual(double_convolution(inputs, outputs), shortcut=shortcut), nn.ReLU(inplace=True)
@@ -61,10 +68,21 @@ def swap_time() -> Apply:
 
 
 class BiGru(nn.GRU):
-    """Gives both directions side by side."""
+    """From (batch, steps, inputs) to (batch, steps, 2 * size), with both directions side by side.
+
+    A GRU can remember for ever, so in prediction it runs over overlapping pieces of a long recording. Then
+    no distant sound can change an answer.
+    """
 
     def __init__(self, inputs: int, size: int, layers: int, dropout: float = 0.0) -> None:
         super().__init__(inputs, size, layers, batch_first=True, dropout=dropout, bidirectional=True)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        return super().forward(x)[0]
+        steps, length = x.shape[1], _PIECE_STEPS + 2 * _CONTEXT_STEPS
+        if self.training or steps <= length:
+            return super().forward(x)[0]
+        starts = (torch.arange(0, steps, _PIECE_STEPS) - _CONTEXT_STEPS).clamp(0, steps - length)
+        pieces = x[:, starts[:, None] + torch.arange(length)]  # (batch, pieces, length, inputs)
+        outputs = super().forward(pieces.flatten(0, 1))[0].unflatten(0, pieces.shape[:2])
+        piece_of = torch.arange(steps) // _PIECE_STEPS
+        return outputs[:, piece_of, torch.arange(steps) - starts[piece_of]]

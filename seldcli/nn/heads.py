@@ -14,6 +14,7 @@ from seldcli.nn.batch import Batch
 from seldcli.nn.recipe import Recipe
 
 Branch = Callable[[int], nn.Module]  # makes the layers from the context to this many outputs
+_NEAREST_METRES = 0.01  # idle cells have a distance of zero, which has no logarithm
 
 
 class Raw(NamedTuple):
@@ -33,23 +34,25 @@ def chord(first: Tensor, second: Tensor) -> Tensor:
     return ((first - second).square().sum(-1) + 1e-5).sqrt()
 
 
-def distance_loss(log_distance: Tensor, metres: Tensor, active: Tensor) -> Tensor:
-    """About the mean relative error, which is what is scored."""
-    return masked_mean((log_distance - metres.clamp(min=0.01).log()).abs(), active)
+def log_metres(metres: Tensor) -> Tensor:
+    """What distance outputs aim at. An error in it is about the relative error, which is what is scored."""
+    return metres.clamp(min=_NEAREST_METRES).log()
 
 
 class Head(nn.Module):
-    def sed_loss(self, raw: Raw, batch: Batch) -> Tensor:
+    """The last layers of a network, with the loss of each stage."""
+
+    def sed_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         raise NotImplementedError
 
     def doa_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
-        """Of direction and distance, where the labels are active."""
+        """The loss of direction and distance, where the labels are active."""
         raise NotImplementedError
 
     def joint_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
-        return recipe.sed_weight * self.sed_loss(raw, batch) + recipe.doa_weight * self.doa_loss(
-            raw, batch, recipe
-        )
+        detection = self.sed_loss(raw, batch, recipe)
+        placement = self.doa_loss(raw, batch, recipe)
+        return recipe.sed_weight * detection + recipe.doa_weight * placement
 
     def decode(self, raw: Raw) -> Raw:
         """Activity from 0 to 1, direction as x, y, z of any length, and distance in metres."""
@@ -59,7 +62,8 @@ class Head(nn.Module):
 class Cartesian(Head):
     """An activity and a direction vector per class."""
 
-    axes, silences = 3, 0
+    axes = 3  # numbers in a direction
+    silences = 0  # activities besides the classes'
 
     def __init__(self, spec: NetworkSpec, branch: Branch) -> None:
         super().__init__()
@@ -72,17 +76,16 @@ class Cartesian(Head):
         direction = self.direction(context).unflatten(-1, (-1, self.axes))
         return Raw(self.activity(context), direction, self.distance(context) if self.distance else None)
 
-    def sed_loss(self, raw: Raw, batch: Batch) -> Tensor:
+    def sed_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         return functional.binary_cross_entropy_with_logits(raw.activity, batch.active[:, :, :1])
 
     def doa_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         active = batch.active[:, :, :1]
         loss = self._direction_loss(raw.direction, batch.vectors[:, :, :1], active, recipe)
-        return (
-            loss
-            if raw.distance is None
-            else loss + distance_loss(raw.distance, batch.distance[:, :, :1], active)
-        )
+        if raw.distance is None:
+            return loss
+        distance_error = (raw.distance - log_metres(batch.distance[:, :, :1])).abs()
+        return loss + masked_mean(distance_error, active)
 
     def _direction_loss(self, direction: Tensor, vectors: Tensor, active: Tensor, recipe: Recipe) -> Tensor:
         if recipe.squared_doa:
@@ -104,14 +107,16 @@ class Cartesian(Head):
 class Angles(Cartesian):
     """Azimuth and elevation in radians, with Cao's masked absolute error taken the short way round."""
 
-    axes, wraps = 2, True
+    axes = 2
+    wraps = True
 
     def _direction_loss(self, direction: Tensor, vectors: Tensor, active: Tensor, recipe: Recipe) -> Tensor:
         x, y, z = vectors.unbind(-1)
         turn = direction[..., 0] - torch.atan2(y, x)
         if self.wraps:
             turn = (turn + torch.pi) % (2 * torch.pi) - torch.pi
-        return masked_mean(turn.abs() + (direction[..., 1] - z.clamp(-1, 1).asin()).abs(), active)
+        rise = direction[..., 1] - z.clamp(-1, 1).asin()
+        return masked_mean(turn.abs() + rise.abs(), active)
 
     def _vectors(self, direction: Tensor) -> Tensor:
         azimuth, elevation = direction.unbind(-1)
@@ -131,11 +136,15 @@ class Softmax(Cartesian):
 
     silences = 1
 
-    def sed_loss(self, raw: Raw, batch: Batch) -> Tensor:
+    def sed_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         active = batch.active[:, :, :1]
         count = active.sum(-1, keepdim=True)
         shares = torch.cat([active / count.clamp(min=1), count == 0], dim=-1)
-        return -(shares * raw.activity.log_softmax(-1)).sum(-1).mean()
+        log_chances = raw.activity.log_softmax(-1)
+        if not recipe.binary_softmax:
+            return -(shares * log_chances).sum(-1).mean()
+        log_complements = (1 - log_chances.exp()).clamp(min=1e-7).log()
+        return -(shares * log_chances + (1 - shares) * log_complements).mean()
 
     def _probability(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)[..., :-1]
@@ -149,15 +158,19 @@ class Accdoa(Head):
     def __init__(self, spec: NetworkSpec, branch: Branch) -> None:
         super().__init__()
         self.axes = 2 if spec.features.arrays == (STEREO,) else 3
-        self.shape = (self.tracks, self.axes + spec.distance, spec.classes)
-        self.output = branch(self.tracks * (self.axes + spec.distance) * spec.classes)
+        self.values = self.axes + 1 if spec.distance else self.axes  # of each track and class
+        self.output = branch(self.tracks * self.values * spec.classes)
         self.has_distance = spec.distance
 
     def forward(self, context: Tensor) -> Raw:
-        values = self.output(context).unflatten(-1, self.shape).transpose(-1, -2)
-        direction, distance = values[..., : self.axes], values[..., -1] if self.has_distance else None
-        if distance is None or self.axes == 2:  # the 2024 baseline alone has no activations
-            direction, distance = direction.tanh(), None if distance is None else distance.relu()
+        values = self.output(context).unflatten(-1, (self.tracks, self.values, -1)).transpose(-1, -2)
+        direction = values[..., : self.axes]
+        if not self.has_distance:
+            direction, distance = direction.tanh(), None
+        elif self.axes == 2:
+            direction, distance = direction.tanh(), values[..., -1].relu()
+        else:  # the 2024 baseline alone has no activations
+            distance = values[..., -1]
         return Raw(direction.detach().norm(dim=-1), direction, distance)
 
     def _errors(self, raw: Raw, batch: Batch) -> Tensor:
@@ -165,7 +178,7 @@ class Accdoa(Head):
         errors = (raw.direction[:, :, :, None] - batch.vectors[:, :, None, ..., : self.axes]).square().sum(-1)
         if raw.distance is not None:
             errors = errors + (raw.distance[:, :, :, None] - batch.distance[:, :, None]).square()
-        return errors / self.shape[1]
+        return errors / self.values
 
     def joint_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         return self._errors(raw, batch)[:, :, 0, 0].mean()
@@ -181,10 +194,12 @@ class MultiAccdoa(Accdoa):
     tracks = 3
 
     def joint_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
-        errors, sources = self._errors(raw, batch), batch.active.sum(2).clamp(min=1)
-        loss = errors[:, :, :, 0].mean(2)
+        errors = self._errors(raw, batch)
+        sources = batch.active.sum(2)
+        loss = errors[:, :, :, 0].mean(2)  # of cells with one source or none
         tracks = list(range(self.tracks))
         for count in range(2, batch.active.shape[2] + 1):
+            # A spread gives each track a source, and leaves no source out.
             spreads = [each for each in product(range(count), repeat=self.tracks) if len(set(each)) == count]
             best = errors[:, :, tracks, torch.tensor(spreads)].mean(3).amin(2)
             loss = torch.where(sources == count, best, loss)

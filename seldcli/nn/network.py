@@ -1,6 +1,6 @@
 """What the loop and prediction ask of a network, and the usual way to compose one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import torch
@@ -11,6 +11,10 @@ from seldcli.nn.device import fast_precision
 from seldcli.nn.heads import HEADS, Branch, Head, Raw
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import Cue, FeatureSpec
+
+_CALIBRATION_FRAMES = 40_000  # feature frames, whose statistics are within a few percent of a corpus's
+_LEAST_COUNTED = 500  # frames that a batch counts as, so that a corpus of blips is not drawn without end
+_CONSTANT = 1e-5  # a deviation this small is rounding noise
 
 
 class Network(nn.Module):
@@ -26,8 +30,8 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
 
-    def calibrate(self, sample: Callable[[], Tensor], recipe: Recipe) -> None:
-        """Learn the input's statistics before training. Each call of `sample` gives a batch of features."""
+    def calibrate(self, batches: Iterator[Tensor], recipe: Recipe) -> None:
+        """Learn the input's statistics before training, from as many batches of features as it needs."""
 
     def constrain(self, step: int) -> None:
         """Called after each optimiser step, outside autograd."""
@@ -45,22 +49,23 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(spec.maps, 1, spec.bins))
         self.register_buffer("scale", torch.ones(spec.maps, 1, spec.bins))
 
-    def fit(self, sample: Callable[[], Tensor], pooled_lags: bool, frames: int = 40_000) -> None:
-        moments = []
-        while frames > 0:
-            features = sample().double()
+    def fit(self, batches: Iterator[Tensor], pooled_lags: bool) -> None:
+        """With `pooled_lags`, all lags of a GCC map share one scale."""
+        moments, frames = [], 0
+        while frames < _CALIBRATION_FRAMES:
+            features = next(batches).double()
             moments.append(torch.stack([features.mean((0, 2)), features.square().mean((0, 2))]))
-            frames -= max(features.shape[0] * features.shape[2], 500)
+            frames += max(features.shape[0] * features.shape[2], _LEAST_COUNTED)
         mean, square = torch.stack(moments).mean(0)[:, :, None]
         variance = (square - mean**2).clamp(min=0)
         for group in self.spec.groups:
             if group.cue == "gcc":
-                lags = variance[group.cues, :, 1:]
-                lags[:] = lags.mean(2, keepdim=True) if pooled_lags else lags
+                if pooled_lags:
+                    variance[group.cues, :, 1:] = variance[group.cues, :, 1:].mean(2, keepdim=True)
                 variance[group.cues, :, 0] = 0  # spatial augmentation cannot give the lowest lag
         deviation = variance.sqrt()
         self.mean.copy_(mean)
-        self.scale.copy_(torch.where(deviation > 1e-5, 1 / deviation, 0))
+        self.scale.copy_(torch.where(deviation > _CONSTANT, 1 / deviation, 0))
 
     def forward(self, features: Tensor) -> Tensor:
         return ((features - self.mean) * self.scale).contiguous(memory_format=torch.channels_last)
@@ -77,31 +82,34 @@ class Composed(Network):
         self, spec: NetworkSpec, encoder: nn.Module, context: nn.Module, branch: Branch, stride: int
     ) -> None:
         super().__init__(spec)
-        self.scaler, self.encoder, self.context = Scaler(spec.features), encoder, context
-        self.head, self.stride = HEADS[spec.head](spec, branch), stride
+        self.scaler = Scaler(spec.features)
+        self.encoder = encoder
+        self.context = context
+        self.head = HEADS[spec.head](spec, branch)
+        self.stride = stride
 
-    def calibrate(self, sample: Callable[[], Tensor], recipe: Recipe) -> None:
-        self.scaler.fit(sample, recipe.pooled_lags)
+    def calibrate(self, batches: Iterator[Tensor], recipe: Recipe) -> None:
+        self.scaler.fit(batches, recipe.pooled_lags)
 
     def forward(self, features: Tensor) -> Raw:
         with fast_precision(features.device):
             encoded = self.encoder(self.scaler(features))
-        context, per_label = self.context(encoded.float()), self.spec.features.per_label
+        context = self.context(encoded.float())
+        per_label = self.spec.features.per_label
         if self.stride != per_label:  # each label frame takes the step that holds its middle
-            context = context[:, torch.arange(per_label // 2, features.shape[2], per_label) // self.stride]
+            middles = torch.arange(per_label // 2, features.shape[2], per_label)
+            context = context[:, middles // self.stride]
         return self.head(context)
 
 
 @dataclass(frozen=True)
 class Design:
-    """A network by name."""
+    """How to build a network, which features it takes, and its recipes."""
 
     build: Callable[[NetworkSpec], Network]
     preset: str  # of its features, when it is given audio
     ours: Recipe
     paper: Recipe | None = None
-    presets: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by their `format`, for arrays that take another
+    presets: Mapping[str, str] = field(default_factory=dict)  # for arrays that take another, by `format`
     cues: tuple[Cue, ...] | None = None  # if it needs one array with one of these
-    heads: tuple[str, ...] = tuple(HEADS)
+    has_own_head: bool = False  # the one that its recipe names, in place of any of HEADS

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 _HOT_STEPS = 1000  # a rate that suits so short a run would keep a long one from settling
+# Our cycle: the rate starts at a small share, rises to the full one, and falls to zero over the last part.
+_FIRST_SHARE, _RISING, _FALLING = 0.02, 0.05, 0.7
 
 
 @dataclass(frozen=True)
@@ -11,7 +13,9 @@ class Recipe:
     """The defaults are our recipe; `PAPER` is what the sources' recipes have in common."""
 
     head: str = "cartesian"
-    threshold: float = 0.5
+    threshold: float = 0.5  # of activity, above which a source is reported
+    distance: bool = True  # whether it is learned where the labels have it
+    edition: int | None = 2023  # of the validation metrics; None takes the year that had such data
 
     frames: int = 30  # label frames in a segment
     hop: int | None = None  # between segments; None starts them anywhere
@@ -25,6 +29,7 @@ class Recipe:
     doa_weight: float = 0.2
     height_weight: float = 1.0  # of z in the distance between directions
     squared_doa: bool = False  # squared error over all cells, in place of distance over the active ones
+    binary_softmax: bool = False  # binary cross-entropy of each softmax output, in place of the categorical
 
     optimiser: Literal["adam", "amsgrad", "muon"] = "muon"
     learning_rate: float = 3e-3
@@ -58,19 +63,25 @@ class Position:
 
     progress: float = 0.0  # from 0 to 1
     step: int = 0
-    scheduled_step: float = 0.0
+    scheduled_step: float = 0.0  # the step that the source's schedule would be at
     scheduled_epoch: float = 0.0
-    plateaus: int = 0
+    plateaus: int = 0  # times that validation has long failed to improve
 
 
 def rate_factor(recipe: Recipe, at: Position) -> float:
-    """The share of the learning rate."""
-    cycle = min(0.02 + at.progress / 0.05, 1.0, (1 - at.progress) / 0.7)
-    return {
-        "cycle": cycle,
-        "cooling": cycle * (_HOT_STEPS / max(at.step, _HOT_STEPS)) ** 0.5,
-        "constant": 1.0,
-        "mazzon": 0.9 ** max(0, int(at.scheduled_epoch) + 1 - 30),
-        "cao": 0.9 ** max(0, (at.scheduled_step - 30_000) // 2000),
-        "plateau": 0.5**at.plateaus,
-    }[recipe.schedule]
+    """The share of the recipe's learning rate that applies at a position."""
+    cycle = min(_FIRST_SHARE + at.progress / _RISING, 1.0, (1 - at.progress) / _FALLING)
+    match recipe.schedule:
+        case "cycle":
+            return cycle
+        case "cooling":
+            return cycle * (_HOT_STEPS / max(at.step, _HOT_STEPS)) ** 0.5
+        case "constant":
+            return 1.0
+        case "mazzon":  # a tenth less in each epoch after the 30th
+            epoch = int(at.scheduled_epoch) + 1
+            return 0.9 ** max(0, epoch - 30)
+        case "cao":  # a tenth less every 2,000 steps after the 30,000th
+            return 0.9 ** max(0, (at.scheduled_step - 30_000) // 2000)
+        case "plateau":
+            return 0.5**at.plateaus

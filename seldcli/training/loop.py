@@ -58,7 +58,7 @@ class _Objective(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         raw, head = self.network(batch.features), self.network.head
         if self.stage == "sed":
-            return head.sed_loss(raw, batch)
+            return head.sed_loss(raw, batch, self.recipe)
         return (head.doa_loss if self.stage == "doa" else head.joint_loss)(raw, batch, self.recipe)
 
 

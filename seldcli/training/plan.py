@@ -69,8 +69,8 @@ def _recipe(name: str, stage: Stage, options: TrainingOptions, inherited_head: s
     if recipe is None:
         raise SeldError(f"{name} is our own network, so it has no recipe `paper`; choose a --model")
     head = options.head or inherited_head or recipe.head
-    if options.head and head not in chosen.heads:
-        raise SeldError(f"{name} takes only the heads {', '.join(chosen.heads)}")
+    if options.head and chosen.has_own_head and head != "cartesian":
+        raise SeldError(f"{name} takes only the heads cartesian")
     if stage != "joint" and head.endswith("accdoa"):
         if options.head:
             raise SeldError(f"{head} has no separate activity, so it trains only jointly, with `seld train`")

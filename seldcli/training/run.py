@@ -121,7 +121,7 @@ class Training:
         if not parent or self.stage == "doa":
             rng = np.random.default_rng([self.options.seed, 0, 2])
             network.calibrate(
-                lambda: segments.load(rng.integers(len(segments.starts), size=4), rng).features,
+                iter(lambda: segments.load(rng.integers(len(segments.starts), size=4), rng).features, None),
                 segments.recipe,
             )
         if not parent:

@@ -1,4 +1,4 @@
-"""The networks by name. `spec.NETWORKS` says which module has each."""
+"""The networks by name. `spec.training.NETWORKS` says which module has each."""
 
 from importlib import import_module
 

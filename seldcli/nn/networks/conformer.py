@@ -12,7 +12,10 @@ from seldcli.nn.network import Composed, Design
 from seldcli.nn.networks.resnet import encoded_size, resnet
 from seldcli.nn.recipe import PAPER, Recipe
 
-_HEADS, _REACH, _DROPOUT, _FRAMES = 8, 512, 0.1, 50
+_HEADS = 8  # of attention
+_REACH = 512  # steps, beyond which all relative positions are alike
+_DROPOUT = 0.1
+_FRAMES = 50  # label frames that it sees at once
 
 
 class _RelativeAttention(nn.Module):
@@ -24,13 +27,11 @@ class _RelativeAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = self.inputs(x).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         steps = torch.arange(x.shape[1], device=x.device)
-        offsets = functional.embedding(
-            (steps[:, None] - steps).clamp(-_REACH, _REACH) + _REACH, self.positions
-        )
+        lags = (steps[:, None] - steps).clamp(-_REACH, _REACH)
+        offsets = functional.embedding(lags + _REACH, self.positions)
         bias = torch.einsum("bhtd,tsd->bhts", query * query.shape[-1] ** -0.5, offsets)
-        return self.output(
-            functional.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
-        )
+        attended = functional.scaled_dot_product_attention(query, key, value, bias)
+        return self.output(attended.transpose(1, 2).flatten(2))
 
 
 def _block(size: int) -> nn.Sequential:
@@ -73,6 +74,7 @@ DESIGNS = {
         build,
         "dcase",
         Recipe(frames=_FRAMES, batch=4, learning_rate=1.5e-3),
-        replace(PAPER, sed_weight=0.1, frames=_FRAMES, hop=_FRAMES, batch=16, epochs=100),
+        replace(PAPER, edition=None, sed_weight=0.1, frames=_FRAMES, hop=_FRAMES, batch=16, epochs=100),
+        presets={"array": "gcc"},
     )
 }

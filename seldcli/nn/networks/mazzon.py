@@ -25,12 +25,23 @@ def build(spec: NetworkSpec, residual: bool) -> Composed:
         encoder.append(block.append(nn.AvgPool2d((pool, 2), ceil_mode=True)))
     encoder.append(Apply(lambda maps: maps.mean(3).transpose(1, 2)))
     size = spec.scaled(256)
-    context = BiGru(widths[-1], size, layers=1 + residual)
+    context = BiGru(widths[-1], size, layers=2 if residual else 1)
     return Composed(spec, encoder, context, partial(nn.Linear, 2 * size), stride=8 * time_pools[0])
 
 
 _OURS = Recipe(frames=24)
-_PAPER = replace(PAPER, head="angles", threshold=0.3, frames=20, batch=32, epochs=40, doa_epochs=50)
+_PAPER = replace(
+    PAPER,
+    head="angles",
+    distance=False,  # the 2019 labels have distances, but equation 7 does not
+    edition=2019,
+    frames=20,
+    epochs=40,
+    doa_epochs=50,
+    # The paper gives neither of these, so they are from Cao's code.
+    threshold=0.3,
+    batch=32,
+)
 
 DESIGNS = {
     "mazzon": Design(

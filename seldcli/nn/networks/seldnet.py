@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
 from seldcli.model import NetworkSpec
@@ -20,6 +19,12 @@ class _SelfAttention(nn.MultiheadAttention):
         return super().forward(x, x, x, need_weights=False)[0]
 
 
+def _gate(both: Tensor) -> Tensor:
+    """The product of a GRU's two directions."""
+    forwards, backwards = both.tanh().chunk(2, -1)
+    return forwards * backwards
+
+
 def build(spec: NetworkSpec) -> Composed:
     features, width, size = spec.features, spec.scaled(64), spec.scaled(128)
     encoder = nn.Sequential()
@@ -30,12 +35,11 @@ def build(spec: NetworkSpec) -> Composed:
     encoder.append(flatten_frequency())
     context = nn.Sequential(
         BiGru(width * (features.bins // 32), size, 2, _DROPOUT),
-        Apply(lambda x: torch.mul(*x.tanh().chunk(2, -1))),
+        Apply(_gate),
     )
     for _ in range(2):
-        context.append(Residual(_SelfAttention(size, 8, _DROPOUT, batch_first=True))).append(
-            nn.LayerNorm(size)
-        )
+        context.append(Residual(_SelfAttention(size, 8, _DROPOUT, batch_first=True)))
+        context.append(nn.LayerNorm(size))
     context.append(nn.Linear(size, size))
     network = Composed(spec, encoder, context, partial(nn.Linear, size), features.per_label)
     network.margin, network.longest = 5, _FRAMES
@@ -47,6 +51,7 @@ DESIGNS = {
         build,
         "dcase",
         Recipe(frames=_FRAMES),
-        replace(PAPER, head="multi-accdoa", frames=_FRAMES, hop=_FRAMES, batch=128, epochs=100),
+        replace(PAPER, head="multi-accdoa", edition=None, frames=_FRAMES, hop=_FRAMES, batch=128, epochs=100),
+        presets={"array": "gcc"},
     )
 }

@@ -11,9 +11,11 @@ class SemiOrthogonal(nn.Conv1d):
         """One step towards orthogonal rows of equal length, leaving that length free."""
         matrix: Tensor = self.weight.view(len(self.weight), -1)
         gram = matrix @ matrix.T
-        scale = gram.square().sum() / gram.trace()
-        spread = len(gram) * scale / gram.trace()
-        speed = 0.125 / (1 + (spread > 1.02)) / (1 + (spread > 1.1))
+        trace = gram.diagonal().sum()
+        scale = gram.square().sum() / trace
+        spread = len(gram) * scale / trace  # 1 for orthogonal rows
+        # Kaldi's speed of 1/8, halved once or twice far from the goal, where a full step could diverge.
+        speed = torch.where(spread > 1.1, 1 / 32, torch.where(spread > 1.02, 1 / 16, 1 / 8))
         matrix -= 4 * speed * (gram @ matrix / scale - matrix)
 
 

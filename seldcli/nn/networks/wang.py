@@ -15,7 +15,9 @@ from seldcli.nn.networks.xception import xception
 from seldcli.nn.recipe import PAPER, Recipe
 
 Encoder = Callable[[NetworkSpec, int], nn.Module]
-Context = Callable[[NetworkSpec, int], tuple[nn.Module, int]]
+Context = Callable[[NetworkSpec, int], tuple[nn.Module, int]]  # gives the layers and their size
+
+_CONSTRAINT_PERIOD = 4  # steps, as in Kaldi
 
 
 def gru(spec: NetworkSpec, inputs: int) -> tuple[nn.Module, int]:
@@ -24,23 +26,36 @@ def gru(spec: NetworkSpec, inputs: int) -> tuple[nn.Module, int]:
 
 class Wang(Composed):
     def __init__(self, encoder: Encoder, context: Context, spec: NetworkSpec) -> None:
-        (module, size), hidden = context(spec, encoded_size(spec)), spec.scaled(512)
+        context_layers, size = context(spec, encoded_size(spec))
+        hidden = spec.scaled(512)
 
         def branch(outputs: int) -> nn.Module:
             return nn.Sequential(nn.Linear(size, hidden), nn.Linear(hidden, outputs))
 
-        super().__init__(
-            spec, encoder(spec, spec.features.per_label), module, branch, spec.features.per_label
-        )
+        per_label = spec.features.per_label
+        super().__init__(spec, encoder(spec, per_label), context_layers, branch, per_label)
 
     def constrain(self, step: int) -> None:
-        for module in self.context.modules() if step % 4 == 0 else ():
+        if step % _CONSTRAINT_PERIOD:
+            return
+        for module in self.context.modules():
             if isinstance(module, SemiOrthogonal):
                 module.constrain()
 
 
-WANG_PAPER = replace(
-    PAPER, frames=600, hop=600, batch=4, doa_weight=10, schedule="plateau", epochs=500, patience=160
+_PAPER = replace(
+    PAPER,
+    distance=False,
+    edition=2020,
+    frames=600,
+    hop=600,
+    doa_weight=10,
+    binary_softmax=True,
+    schedule="plateau",
+    # The paper gives none of these.
+    batch=4,
+    epochs=500,
+    patience=160,
 )
 
 
@@ -49,7 +64,7 @@ def _design(encoder: Encoder, context: Context, head: str = "cartesian") -> Desi
     sed_weight = 0.2 if head == "softmax" else 1.0
     # Sources vary least in height, and such deep encoders can lose that axis for thousands of steps.
     ours = Recipe(head=head, sed_weight=sed_weight, height_weight=2.0)
-    return Design(partial(Wang, encoder, context), "wang", ours, replace(WANG_PAPER, head=head))
+    return Design(partial(Wang, encoder, context), "wang", ours, replace(_PAPER, head=head))
 
 
 DESIGNS = {

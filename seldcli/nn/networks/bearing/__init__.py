@@ -7,7 +7,7 @@ from seldcli.nn.device import fast_precision
 from seldcli.nn.heads import Raw
 from seldcli.nn.network import Design, Network
 from seldcli.nn.networks.bearing.directions import Directions
-from seldcli.nn.networks.bearing.head import Counting
+from seldcli.nn.networks.bearing.head import TrackHead
 from seldcli.nn.networks.bearing.layers import Encoder, temporal_context
 from seldcli.nn.networks.bearing.maps import InvariantMaps
 from seldcli.nn.recipe import Recipe
@@ -22,11 +22,12 @@ class Bearing(Network):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
-        tracks, size = min(spec.tracks, _MOST_TRACKS), spec.scaled(_CONTEXT_SIZE)
+        tracks = min(spec.tracks, _MOST_TRACKS)
+        size = spec.scaled(_CONTEXT_SIZE)
         self.maps = InvariantMaps(spec.features)
         self.encoder = encoder = Encoder(spec)
         self.context = temporal_context(encoder.channels[-1], size)
-        self.head = Counting(size, tracks, spec.classes)
+        self.head = TrackHead(size, tracks, spec.classes)
         self.directions = Directions(spec, tracks, encoder.channels, size)
 
     def forward(self, features: Tensor) -> Raw:
@@ -36,7 +37,9 @@ class Bearing(Network):
         # The greatest over frequency recognises a sound at a pitch that training did not have.
         context = self.context(encoded[-1].amax(2))
         activity = self.head(context)
-        return Raw(activity, *self.directions(cells, encoded, context, activity[:, :, 0].detach()))
+        presence = activity[:, :, 0].detach()
+        direction, distance = self.directions(cells, encoded, context, presence)
+        return Raw(activity, direction, distance)
 
 
 DESIGNS = {
@@ -44,6 +47,7 @@ DESIGNS = {
         Bearing,
         "dcase",
         Recipe(
+            head="tracks",
             frames=40,
             augment=frozenset({"spectral", "blend"}),
             ramp=True,
@@ -54,6 +58,6 @@ DESIGNS = {
         ),
         presets={"mic": "encoded"},
         cues=("intensity", "encoded"),
-        heads=("cartesian",),
+        has_own_head=True,
     )
 }

@@ -1,5 +1,7 @@
 """The layers that recognise sounds."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,10 +22,11 @@ class Encoder(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.channels, per_label = [spec.scaled(size) for size in _CHANNELS], spec.features.per_label
+        self.channels = [spec.scaled(size) for size in _CHANNELS]
+        per_label = spec.features.per_label
         first = nn.Conv2d(len(MAPS), self.channels[0], (per_label + 2, 4), (per_label, 2), 1, bias=False)
         self.blocks = nn.ModuleList([_activated(first)])
-        for inputs, outputs in zip(self.channels, self.channels[1:], strict=False):
+        for inputs, outputs in pairwise(self.channels):
             self.blocks.append(_activated(nn.Conv2d(inputs, outputs, 3, (1, 2), 1, bias=False)))
 
     def forward(self, maps: Tensor) -> list[Tensor]:
@@ -40,20 +43,19 @@ class _Dilated(nn.Module):
 
     def __init__(self, size: int, dilation: int) -> None:
         super().__init__()
-        self.dilation, self.norm, self.taps = (
-            dilation,
-            nn.LayerNorm(size),
-            nn.Linear(3 * size, size, bias=False),
-        )
-        self.taps.weight.data /= 2
+        self.dilation = dilation
+        self.norm = nn.LayerNorm(size)
+        self.taps = nn.Linear(3 * size, size, bias=False)
+        self.taps.weight.data /= 2  # so that a new stack of these changes its input little
 
     def forward(self, x: Tensor) -> Tensor:
-        now, span = self.norm(x), 2 * self.dilation
+        now = self.norm(x)
         padded = functional.pad(now, (0, 0, self.dilation, self.dilation))
-        return x + functional.gelu(self.taps(torch.cat([padded[:, :-span], now, padded[:, span:]], -1)))
+        earlier, later = padded[:, : -2 * self.dilation], padded[:, 2 * self.dilation :]
+        return x + functional.gelu(self.taps(torch.cat([earlier, now, later], -1)))
 
 
 def temporal_context(inputs: int, size: int) -> nn.Sequential:
-    """Over (batch, frames, channels). Unlike a recurrent layer's, its reach is bounded."""
+    """Layers over (batch, frames, channels) that reach 1.6 s to each side."""
     layers = [_Dilated(size, dilation) for dilation in _DILATIONS]
     return nn.Sequential(nn.Linear(inputs, size), *layers, nn.LayerNorm(size))

@@ -11,7 +11,9 @@ _BLOCK = 20
 def _blocks(series: Tensor, reach: int) -> Tensor:
     """From (batch, frames, ...) to (batch, blocks, frames, ...), with `reach` more frames on each side."""
     frames = series.shape[1]
-    padded = functional.pad(series, (0, 0) * (series.ndim - 2) + (reach, reach + -frames % _BLOCK))
+    to_whole_blocks = -frames % _BLOCK
+    later_axes = (0, 0) * (series.ndim - 2)
+    padded = functional.pad(series, (*later_axes, reach, reach + to_whole_blocks))
     starts = range(0, frames, _BLOCK)
     return torch.stack([padded[:, start : start + _BLOCK + 2 * reach] for start in starts], 1)
 
@@ -22,13 +24,14 @@ def _blocks_by_class(series: Tensor, reach: int) -> Tensor:
 
 
 def _times(reach: int, tracks: int, device: torch.device) -> Tensor:
-    """Of a block's rows, as a column, in frames from its middle."""
+    """The time of each row of a block, in frames from its middle, shaped (rows, 1)."""
     times = torch.arange(-reach, _BLOCK + reach, device=device) - _BLOCK / 2
     return times.repeat_interleave(tracks)[:, None]
 
 
 def _fading(lags: Tensor, decay: Tensor) -> Tensor:
-    return (-decay * lags.abs()).exp() * (lags.abs() <= _REACH)
+    """The weight of what lies this many frames away."""
+    return torch.where(lags.abs() <= _REACH, (-decay * lags.abs()).exp(), 0)
 
 
 def smooth(series: Tensor, decay: Tensor) -> Tensor:
@@ -47,13 +50,21 @@ def follow(
     `weight` has size one. A track draws on every track of its class, so they may swap between frames.
     `stiffness`, in frames squared, holds the slope at zero where the evidence spans little time.
     """
-    (frames, tracks), size = guess.shape[1:3], seen.shape[-1]
-    now, then = _times(0, tracks, guess.device), _times(_REACH, tracks, guess.device)
+    _, frames, tracks, _, size = seen.shape
+    now = _times(0, tracks, guess.device)
+    then = _times(_REACH, tracks, guess.device)
     seen, weight = _blocks_by_class(torch.cat([seen, weight], -1), _REACH).split([size, 1], -1)
     closeness = (_blocks_by_class(guess * sharpness, 0) @ seen[..., :3].mT - sharpness).exp()
+    relevance = closeness * _fading(now - then.T, decay)
+
+    # Weighted least squares needs the means of t, t squared, the value, and the value times t.
     powers = torch.cat([then**0, then, then**2], -1).expand(*weight.shape[:-1], 3)
-    sums = (closeness * _fading(now - then.T, decay)) @ (weight * torch.cat([powers, seen, seen * then], -1))
-    time, square, value, product = (sums[..., 1:] / (sums[..., :1] + 1e-18)).split([1, 1, size, size], -1)
-    slope = (product - time * value) / ((square - time.square()).clamp(min=0) + stiffness)
-    fitted = value + slope * (now - time)
-    return fitted.transpose(2, 3).unflatten(2, (_BLOCK, tracks)).flatten(1, 2)[:, :frames]
+    sums = relevance @ (weight * torch.cat([powers, seen, seen * then], -1))
+    means = sums[..., 1:] / (sums[..., :1] + 1e-18)
+    time, square, value, product = means.split([1, 1, size, size], -1)
+    covariance = product - time * value
+    variance = (square - time.square()).clamp(min=0)
+    fitted = value + covariance / (variance + stiffness) * (now - time)
+
+    by_frame = fitted.transpose(2, 3).unflatten(2, (_BLOCK, tracks)).flatten(1, 2)
+    return by_frame[:, :frames]

@@ -11,25 +11,31 @@ _DECISIVENESS = 4  # the power of the cases by which rivals share a sound
 _DOUBT = 0.1  # bounds how far a contest moves a logit, so that two certain classes may share a direction
 
 
+def _cases(chance: Tensor) -> Tensor:
+    """Each track's claim on a sound: a power of its mean chance under a triangular window in time."""
+    mean = chance.mT
+    for _ in range(2):
+        mean = functional.avg_pool1d(mean, _REACH + 1, 1, _REACH // 2)
+    return mean.mT**_DECISIVENESS
+
+
 def _contested(chance: Tensor, directions: Tensor, classes: int) -> Tensor:
     """The chance that anything sounds from a track's direction, times that track's share of it.
 
     `chance` is (batch, frames, tracks * classes), and `directions` has x, y and z as well.
     """
-    case = chance.mT
-    for _ in range(2):  # a triangular window
-        case = functional.avg_pool1d(case, _REACH + 1, 1, _REACH // 2)
-    case = case.mT**_DECISIVENESS
-    likeliest = (chance + case).topk(min(_RIVALS, chance.shape[2])).indices
+    case = _cases(chance)
+    rivals = (chance + case).topk(min(_RIVALS, chance.shape[2])).indices  # (batch, frames, rivals)
+    cosines = directions @ directions.take_along_dim(rivals[..., None], 2).mT
     own_class = torch.arange(chance.shape[2], device=chance.device)[:, None] % classes
-    theirs = directions.take_along_dim(likeliest[..., None], 2)
-    rivalry = (_SHARPNESS * (directions @ theirs.mT - 1)).exp() * (
-        own_class != likeliest[:, :, None] % classes
-    )
-    rival_chance, rival_case = (
-        (rivalry * each.gather(2, likeliest)[:, :, None]).sum(3) for each in (chance, case)
-    )
-    return (chance + rival_chance).clamp(max=1) * (case + 1e-12) / (case + rival_case + 1e-12)
+    of_own_class = own_class == rivals[:, :, None] % classes
+    rivalry = (_SHARPNESS * (cosines - 1)).exp().masked_fill(of_own_class, 0)
+
+    def summed_over_rivals(values: Tensor) -> Tensor:
+        return (rivalry * values.gather(2, rivals)[:, :, None]).sum(3)
+
+    anything = (chance + summed_over_rivals(chance)).clamp(max=1)
+    return anything * (case + 1e-12) / (case + summed_over_rivals(case) + 1e-12)
 
 
 def contest(logits: Tensor, directions: Tensor) -> Tensor:
