@@ -10,7 +10,10 @@ from seldcli.errors import SeldError
 from seldcli.microphones import FOA, Array
 from seldcli.presets import FeatureSpec
 
+# What a network learned: everything at once, only the activity, or only the directions.
 Stage = Literal["joint", "sed", "doa"]
+
+_SIZE_STEP = 8  # processors are fastest on layers whose size is a multiple of this
 
 
 @dataclass(frozen=True)
@@ -21,37 +24,40 @@ class NetworkSpec:
     head: str
     features: FeatureSpec
     classes: int
-    width: float = 1.0
+    width: float = 1.0  # a factor on every layer's size
     tracks: int = 1  # the most sources of one class that it may report; a head may have its own number
     distance: bool = False
 
     def scaled(self, size: int) -> int:
-        """A layer's size at this width, in the multiples of eight that processors like."""
-        return max(8, round(size * self.width / 8) * 8)
+        """A layer's size at this width."""
+        return max(1, round(size * self.width / _SIZE_STEP)) * _SIZE_STEP
 
 
 @dataclass(eq=False)
 class Model:
     """Either `networks` by stage, or an ensemble of `members`."""
 
-    classes: tuple[str, ...]  # the indices, where the labels had no names
-    thresholds: tuple[float, ...]
+    classes: tuple[str, ...]  # the indices as text, where the labels had no names
+    thresholds: tuple[float, ...]  # for each class, the activity above which a source is reported
     tensors: dict[str, np.ndarray]  # "STAGE.parameter", or an ensemble's fitted weights
     networks: dict[Stage, NetworkSpec] = field(default_factory=dict)
     members: list["Model"] = field(default_factory=list)
-    method: str | None = None
+    method: str | None = None  # by which an ensemble was fitted
     training: list[dict[str, Any]] = field(default_factory=list)  # a record per stage
+    provenance: dict[str, Any] = field(default_factory=dict)  # what a sidecar holds for other outputs
 
     def specs(self) -> Iterator[NetworkSpec]:
+        """Those of its own networks, and of its members'."""
         yield from self.networks.values()
         for member in self.members:
             yield from member.specs()
 
     def weights(self, stage: Stage) -> dict[str, np.ndarray]:
-        pairs = ((key.partition("."), tensor) for key, tensor in self.tensors.items())
-        return {name: tensor for (owner, _, name), tensor in pairs if owner == stage}
+        """One network's tensors, by the names that torch gives them."""
+        return tensors_under(f"{stage}.", self.tensors)
 
     def require_directions(self) -> None:
+        """Refuse a model that cannot predict, since only its first stage was trained."""
         if list(self.networks) == ["sed"]:
             raise SeldError(
                 "the model has only its first stage, so no directions; give it to `seld train-doa`"
@@ -59,18 +65,26 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...] | None:
+        """The classes, unless they are only numbered."""
         return None if self.classes == unnamed(len(self.classes)) else self.classes
 
     @property
     def features(self) -> list[FeatureSpec]:
+        """Each kind of features that its networks take, once."""
         return list(dict.fromkeys(spec.features for spec in self.specs()))
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        """The recordings that it needs: of the inputs, then of their `--mic` twins."""
+        """Each array that its features come from, once. FOA is first, as inputs are before their twins."""
         needed = dict.fromkeys(array for spec in self.features for array in spec.arrays)
         return tuple(sorted(needed, key=lambda array: array != FOA))
 
 
 def unnamed(classes: int) -> tuple[str, ...]:
+    """What stands for the names of classes that have none."""
     return tuple(map(str, range(classes)))
+
+
+def tensors_under(prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The tensors whose names start with `prefix`, named without it."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

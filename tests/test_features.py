@@ -16,6 +16,7 @@ from seldcli.features.patterns import FeaturePattern, feature_patterns
 from seldcli.features.sources import Source
 from seldcli.geometry import XYZ, Transform, angle_between, to_vectors, unit
 from seldcli.io import featurefile
+from seldcli.io.audio import write_audio
 from seldcli.microphones import CAPSULES
 from seldcli.presets import PRESETS, feature_spec
 from seldcli.spec.audio import PRESET_NAMES
@@ -190,9 +191,10 @@ def test_a_file_holds_the_official_maps_and_gives_back_what_their_floor_hides(se
     paths = [tmp_path / array / "x.wav" for array in arrays]
     for path, samples in zip(paths, audio, strict=True):
         path.parent.mkdir()
-        soundfile.write(path, samples, 24_000, "FLOAT")
+        with write_audio(path, 24_000, samples.shape[1], path.parent.name, "FLOAT") as writer:
+            writer.write(samples)
     twin = ["--mic", paths[1]] if paths[1:] else []
-    seld("features", paths[0], "--format", arrays[0], *twin, "-o", tmp_path, "-j", 1)
+    seld("features", paths[0], *twin, "-o", tmp_path, "-j", 1)
     official, true = np.load(tmp_path / "x.npy"), unfloored(spec, *audio)
     np.testing.assert_allclose(official, compute(spec, *audio), atol=1e-4)
     assert np.abs(official - true).max() > 20

@@ -1,8 +1,9 @@
-"""Model files: safetensors, with everything but the tensors as JSON in the header."""
+"""Model files and checkpoints: safetensors, with everything but the tensors as JSON in the header."""
 
 import json
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import safetensors
@@ -10,23 +11,31 @@ import safetensors.numpy
 
 from seldcli.errors import InputError, SeldError
 from seldcli.io.atomic import writing
-from seldcli.model import Model, NetworkSpec
+from seldcli.io.modelcheck import impossible_field
+from seldcli.model import Model, NetworkSpec, tensors_under
 from seldcli.presets import FeatureSpec
 
-VERSION = 1
+VERSION = 2  # version 1 has no `header_crc32` and no `provenance`
 
 
-def _checksum(tensors: dict[str, np.ndarray]) -> int:
-    from zlib import crc32
+def _tensors_checksum(tensors: dict[str, np.ndarray]) -> int:
+    checksums = [crc32(tensors[name].tobytes()) for name in sorted(tensors)]
+    return crc32(b"".join(checksum.to_bytes(4) for checksum in checksums))
 
-    return crc32(b"".join(crc32(tensors[key].tobytes()).to_bytes(4) for key in sorted(tensors)))
+
+def _header_checksum(record: dict[str, Any], tensors: dict[str, np.ndarray]) -> int:
+    """Over the record, and over what safetensors itself keeps in the header."""
+    layout = [(name, tensors[name].dtype.name, tensors[name].shape) for name in sorted(tensors)]
+    return crc32(json.dumps([record, layout]).encode())
 
 
 def write_tensors(path: Path, kind: str, record: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
-    tensors = {key: np.asarray(tensor, order="C") for key, tensor in tensors.items()}
-    header = json.dumps({"kind": kind, "version": VERSION, "crc32": _checksum(tensors), **record})
-    with writing(path) as file:
-        file.write(safetensors.numpy.save(tensors, {"seld": header}))
+    """Save tensors with a JSON record. `kind` is "model" or "checkpoint"."""
+    tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    header = {"kind": kind, "version": VERSION, "crc32": _tensors_checksum(tensors), **record}
+    header["header_crc32"] = _header_checksum(header, tensors)
+    with writing(Path(path)) as file:
+        file.write(safetensors.numpy.save(tensors, {"seld": json.dumps(header)}))
 
 
 def looks_like_model(path: Path) -> bool:
@@ -36,24 +45,33 @@ def looks_like_model(path: Path) -> bool:
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The record and tensors that `write_tensors` saved, once their checksums hold."""
     Path(path).open("rb").close()  # safetensors' own errors do not name the file
     try:
         with safetensors.safe_open(path, "numpy") as file:
             record = json.loads(file.metadata()["seld"])
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if record["version"] != VERSION:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if record["version"] > VERSION:
             raise InputError(path, f"has format version {record['version']}; upgrade seld to read it")
+        if record["version"] != 1 or "header_crc32" in record:
+            stored_checksum = record.pop("header_crc32")
+            if stored_checksum != _header_checksum(record, tensors):
+                raise _damaged(path, "its header fails its checksum")
         if record["kind"] != kind:
             raise InputError(path, f"is a {record['kind']}, not a {kind}")
-        if record["crc32"] != _checksum(tensors):
-            raise InputError(path, "is damaged: its weights fail their checksum")
+        if record["crc32"] != _tensors_checksum(tensors):
+            raise _damaged(path, "its weights fail their checksum")
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(path, f"is not a seld {kind}, or is damaged") from None
     return record, tensors
 
 
+def _damaged(path: Path, how: str) -> InputError:
+    return InputError(path, f"is damaged: {how}; copy it again from where it was made")
+
+
 def to_record(model: Model) -> dict[str, Any]:
-    """All of a model but its tensors."""
+    """All of a model but its tensors and provenance."""
     return {
         "classes": model.classes,
         "thresholds": model.thresholds,
@@ -68,47 +86,53 @@ def to_record(model: Model) -> dict[str, Any]:
 
 
 def _all_tensors(model: Model) -> dict[str, np.ndarray]:
+    """Its own, and those of member N under "N/"."""
     tensors = dict(model.tensors)
     for number, member in enumerate(model.members):
-        tensors |= {f"{number}/{key}": tensor for key, tensor in _all_tensors(member).items()}
+        tensors |= {f"{number}/{name}": tensor for name, tensor in _all_tensors(member).items()}
     return tensors
 
 
 def _from_record(record: dict[str, Any], tensors: dict[str, np.ndarray]) -> Model:
-    def below(prefix: str) -> dict[str, np.ndarray]:
-        return {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
-
-    model = Model(
+    networks = {
+        stage: NetworkSpec(**{**spec, "features": FeatureSpec.from_json(spec["features"])})
+        for stage, spec in record["networks"].items()
+    }
+    members = [
+        _from_record(member, tensors_under(f"{number}/", tensors))
+        for number, member in enumerate(record["members"])
+    ]
+    return Model(
         classes=tuple(record["classes"]),
         thresholds=tuple(record["thresholds"]),
-        tensors={key: tensor for key, tensor in tensors.items() if "/" not in key},
-        networks={
-            stage: NetworkSpec(**{**spec, "features": FeatureSpec.from_json(spec["features"])})
-            for stage, spec in record["networks"].items()
-        },
-        members=[_from_record(member, below(f"{n}/")) for n, member in enumerate(record["members"])],
+        tensors={name: tensor for name, tensor in tensors.items() if "/" not in name},
+        networks=networks,
+        members=members,
         method=record["method"],
         training=record["training"],
+        provenance=record.get("provenance", {}),
     )
-    if {spec.classes for spec in model.specs()} | {len(model.thresholds)} != {len(model.classes)}:
-        raise ValueError
-    return model
 
 
 def write_model(path: Path, model: Model) -> None:
-    write_tensors(path, "model", to_record(model), _all_tensors(model))
+    write_tensors(path, "model", {**to_record(model), "provenance": model.provenance}, _all_tensors(model))
 
 
 def read_model(path: Path) -> Model:
+    """A model of any format version. Damage to the file is an InputError."""
     record, tensors = read_tensors(path, "model")
     try:
-        return _from_record(record, tensors)
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise InputError(path, "is a damaged model") from None
+        model = _from_record(record, tensors)
+        field = impossible_field(model, record["version"])
+    except (KeyError, TypeError, ValueError, AttributeError, SeldError):
+        raise _damaged(path, "its header describes no model") from None
+    if field:
+        raise _damaged(path, f"the entry {field!r} of its header is impossible")
+    return model
 
 
 def read_complete_model(path: Path) -> Model:
-    """One that can predict."""
+    """As `read_model`, but a first stage alone, which cannot predict, is refused."""
     model = read_model(path)
     try:
         model.require_directions()
