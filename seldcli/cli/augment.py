@@ -1,7 +1,5 @@
 """`seld augment`."""
 
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import click
@@ -10,7 +8,6 @@ from seldcli.cli import options
 from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
 from seldcli.cli.runner import Runner
-from seldcli.errors import SeldError
 from seldcli.spec.audio import AUDIO_SUFFIXES, PATTERNS, AudioOptions
 
 
@@ -19,6 +16,7 @@ from seldcli.spec.audio import AUDIO_SUFFIXES, PATTERNS, AudioOptions
         "seld augment foa/train --labels metadata -o more",
         "seld augment foa_dev --mic mic_dev --labels metadata_dev -o paired --pattern random --seed 1",
         "seld augment take.wav --labels take.csv -o turned --rotate 30,0,0",
+        "seld augment takes --array respeaker --labels metadata -o more",
         "seld augment foa/train --labels metadata -o mixed --mix 2",
     )
 )
@@ -37,14 +35,14 @@ from seldcli.spec.audio import AUDIO_SUFFIXES, PATTERNS, AudioOptions
     "--rotate",
     metavar="YAW,PITCH,ROLL",
     callback=options.parse_angles,
-    help="Turn an FOA scene by these degrees: yaw to the left, pitch lifting the front, roll the left.",
+    help="Turn the scene by these degrees: yaw to the left, pitch lifting the front, roll the left.",
 )
 @click.option(
     "--mix",
     type=click.IntRange(0, 1000),
     default=0,
     metavar="N",
-    help="Write N copies of each recording with excerpts of others in its folder added.",
+    help="Write N copies of each recording with excerpts of others of its folder and fold added.",
 )
 @options.dialect()
 @options.mic
@@ -71,28 +69,20 @@ def augment(
 
     A pattern's NAME is r0, r90, r180 or r270, a turn to the left in degrees, followed by m if left and
     right are mirrored first, and by z if up and down are. r0 is the unchanged recording. FOA allows all 16,
-    MIC the 8 that swap capsules, and stereo r0 and r0m.
+    MIC the 8 that swap capsules, and stereo r0 and r0m. An --array allows those that take each microphone to
+    another's place; its copies go to DIR/mic, and are read with the same --array.
     """
     from seldcli.features.sources import Sources
-    from seldcli.io.corpus import Input
     from seldcli.io.labels import find_labels
-    from seldcli.recordings.augment import Augmenter, donor_pools
-    from seldcli.recordings.mixing import Scene
+    from seldcli.recordings.augment import Augmenter, warn_of_leftovers
 
+    if not (patterns or rotate or mix):
+        patterns = ("all",)
+    augmenter = Augmenter(out, patterns, rotate, mix, seed)
     inputs = runner.find(audio, AUDIO_SUFFIXES, out)
     label_files = find_labels(labels, inputs)
-    sources = Sources(mic, reading, inputs)
-    augmenter = Augmenter(out, patterns or (() if rotate or mix else ("all",)), rotate, mix, seed)
-
-    @cache
-    def read(each: Input) -> Scene:
-        return Scene.read(sources(each), label_files.match(each), dialect)
-
-    scenes = []
-    for each in inputs if mix else []:
-        with suppress(SeldError, OSError):  # reported when its own turn comes
-            scenes.append(read(each))
-    pools = donor_pools(scenes)
-    runner.run(
-        inputs, lambda each: augmenter.jobs(read(each), each.relative, pools.get(each.path.parent, []))
-    )
+    jobs = runner.plan(inputs, augmenter.planner(inputs, Sources(mic, reading, inputs), label_files, dialect))
+    if jobs:
+        augmenter.carry_classes(label_files, runner.force)
+    warn_of_leftovers(jobs)
+    runner.do(jobs)

@@ -4,25 +4,25 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
 from seldcli.errors import InputError, SeldError
 from seldcli.spec.common import STREAM
-
-_CLASS_LIST = "classes.txt"  # may lie among Audacity's labels, which have the same suffix
+from seldcli.spec.labels import CLASS_LIST
 
 
 @dataclass(frozen=True)
 class Input:
+    """A file that a command was given, or found in a folder that it was given."""
+
     path: Path
     relative: Path  # what outputs mirror
 
 
 def walk(folder: Path, suffixes: Sequence[str], skip: Path | None = None) -> Iterator[Path]:
     """The files below a folder that have one of the suffixes, sorted, without hidden files or `skip`."""
-    seen = {folder.resolve(), skip and skip.resolve()}
+    seen = {folder.resolve(), skip.resolve()} if skip else {folder.resolve()}
 
     def fail(error: OSError) -> None:
         raise error
@@ -34,13 +34,15 @@ def walk(folder: Path, suffixes: Sequence[str], skip: Path | None = None) -> Ite
         folders[:] = [name for path, name in real.items() if path not in seen]  # links may form a loop
         seen.update(real)
         for name in sorted(names):
-            if name.lower().endswith(tuple(suffixes)) and not name.startswith(".") and name != _CLASS_LIST:
+            # A class list may lie among Audacity's labels, which have the same suffix.
+            if name.lower().endswith(tuple(suffixes)) and not name.startswith(".") and name != CLASS_LIST:
                 yield here / name
 
 
 def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | None = None) -> list[Input]:
     """Folders' files relative to their folder, and single files relative to their common folder."""
     paths = list(dict.fromkeys(map(Path, paths)))
+    # Each file that is named directly, with its absolute path.
     single = {path: Path(os.path.normpath(path.absolute())) for path in paths if not path.is_dir()}
     parents = [full.parent for path, full in single.items() if path != STREAM]
     common = os.path.commonpath(parents) if parents else ""
@@ -61,17 +63,18 @@ def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | Non
 
 
 def _in_common(first: Sequence[str], second: Sequence[str]) -> int:
-    return next((n for n, (a, b) in enumerate(zip_longest(first, second)) if a != b), len(first))
+    """How many leading parts two paths share."""
+    return len(os.path.commonprefix([first, second]))
 
 
-def _key(file: Input) -> str:
+def _plain_stem(file: Input) -> str:
     return normalize("NFC", file.relative.stem).casefold()  # macOS decomposes accents
 
 
 def _by_stem(files: Iterable[Input]) -> dict[str, list[Input]]:
     found = defaultdict(list)
     for each in files:
-        found[_key(each)].append(each)
+        found[_plain_stem(each)].append(each)
     return found
 
 
@@ -87,10 +90,11 @@ class Companions:
     ) -> None:
         self.roots, self.kind = roots, kind
         for root in roots:
-            root.stat()
+            root.stat()  # raises if it is missing
         self.files = [each for root in roots for each in find_inputs([root], suffixes)]
         self._by_stem, self._recordings = _by_stem(self.files), _by_stem(recordings)
-        self._only = roots[0] if len(recordings) == len(roots) == 1 and roots[0].is_file() else None
+        is_one_pair = len(recordings) == len(roots) == 1 and roots[0].is_file()
+        self._only = roots[0] if is_one_pair else None
         self._by_place = defaultdict(list)
         for each in self.files:
             self._by_place[each.relative.parent, each.relative.stem].append(each)
@@ -109,7 +113,7 @@ class Companions:
 
     def _rival(self, recording: Input, file: Input) -> Path | None:
         """Another recording with a claim on a file that matches by its stem alone."""
-        for rival in self._recordings.get(_key(recording), ()):
+        for rival in self._recordings.get(_plain_stem(recording), ()):
             elsewhere = rival.relative.parent != recording.relative.parent
             if elsewhere and file in self._closest(rival) and not rival.path.samefile(recording.path):
                 return rival.path
@@ -122,8 +126,9 @@ class Companions:
         return None
 
     def _closest(self, recording: Input) -> list[Input]:
+        """The namesakes whose place is most like the recording's; several only if they tie."""
         folder, stem = recording.relative.parent, recording.relative.stem
-        namesakes = self._by_place.get((folder, stem)) or self._by_stem.get(_key(recording))
+        namesakes = self._by_place.get((folder, stem)) or self._by_stem.get(_plain_stem(recording))
         if not namesakes:
             raise InputError(recording.path, f"no {self.kind} in {', '.join(map(str, self.roots))}")
         if len(namesakes) == 1:

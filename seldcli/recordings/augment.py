@@ -1,31 +1,39 @@
 """Turned, mirrored and mixed copies of labelled recordings."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import gcd
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
 
-from seldcli.errors import InputError
-from seldcli.features.sources import Source
+from seldcli.errors import InputError, SeldError
+from seldcli.features.sources import Source, Sources
 from seldcli.geometry import Transform
 from seldcli.io.audio import write_audio
 from seldcli.io.audio.channels import remix
+from seldcli.io.corpus import Companions, Input
 from seldcli.io.labels import read_events, write_events
-from seldcli.jobs.job import Job
+from seldcli.io.labels.classlist import classes_beside, load_classes
+from seldcli.jobs.job import Job, write_owned
+from seldcli.jobs.ownership import refusal
 from seldcli.recordings.labelled import Labelled
-from seldcli.recordings.mixing import Mixture, Scene, draw_mixture
+from seldcli.recordings.mixing import Mixture, donor_pools, draw_mixture
+from seldcli.recordings.takes import Take, transformed
+from seldcli.spec.audio import AudioOptions
 from seldcli.spec.common import LABEL_RATE
-from seldcli.spec.labels import label_suffix
+from seldcli.spec.labels import CLASS_LIST, label_suffix
 
 log = logging.getLogger(__name__)
 
+_TAG_MARK = "__"  # between a recording's stem and the steps that made its copy
 _SIGN_ROW = 1024  # samples
+_INT16_SCALE = 32768
 
 
 @dataclass(frozen=True)
@@ -48,85 +56,121 @@ class Augmenter:
     mixtures: int = 0
     seed: int = 0
 
-    def jobs(self, scene: Scene, relative: Path, pool: Sequence[Scene] = ()) -> list[Job]:
+    def planner(
+        self, inputs: Sequence[Input], sources: Sources, labels: Companions, dialect: str | None = None
+    ) -> Callable[[Input], list[Job]]:
+        """A function that gives the jobs of each input, whose donors are among the others."""
+
+        @cache
+        def read(recording: Input) -> Take:
+            return Take.read(sources(recording), labels.match(recording), dialect)
+
+        takes = []
+        if self.mixtures:
+            for recording in inputs:
+                with suppress(SeldError, OSError):  # reported when its own turn comes
+                    takes.append(read(recording))
+        pools = donor_pools(takes)
+        return lambda recording: self.jobs(read(recording), recording.relative, pools.get(recording.path, []))
+
+    def jobs(self, take: Take, relative: Path, pool: Sequence[Take] = ()) -> list[Job]:
         """One job for each mixture, or else just one. `pool` holds the possible donors."""
-        jobs = []
-        for number in range(1, self.mixtures + 1) if self.mixtures else [0]:
-            rng = np.random.default_rng([self.seed, number, crc32(bytes(relative))])
-            mixture = draw_mixture(scene, pool, rng) if number else Mixture.plain(scene)
-            copies = [
-                self._copy(scene, relative, [*[f"mix{number}"] * bool(number), *tags], transform)
-                for tags, transform in dict(self._transforms(scene, rng)).items()
-            ]
-            donors = [path for donor, labels in mixture.donors.items() for path in (*donor.files, labels)]
-            placing = [
-                (each.start, each.seconds, each.at, each.transform.matrix) for each in mixture.excerpts
-            ]
-            settings = {
-                "rotate": self.rotation,
-                "reading": scene.source.options,
-                "dialect": scene.labels.dialect,
-            }
-            job = Job(
-                partial(_write_copies, mixture, copies, warn_if_plain=bool(number)),
-                inputs=[*scene.source.files, scene.labels.path, *donors],
-                outputs=[path for copy in copies for path in copy.sounds],
-                settings={**settings, "excerpts": crc32(repr(placing).encode())} if number else settings,
-                extras=[copy.labels for copy in copies],
-                donors=[donor.path for donor in mixture.donors],
-            )
-            jobs.append(job)
-        return jobs
+        numbers = range(1, self.mixtures + 1) if self.mixtures else [0]
+        return [self._job(take, relative, pool, number) for number in numbers]
 
-    def _transforms(
-        self, scene: Scene, rng: np.random.Generator
-    ) -> Iterator[tuple[tuple[str, ...], Transform]]:
-        """Each copy's transform, with the words that name it."""
-        allowed = scene.patterns
-        kind = (
-            "+".join(map(str, scene.arrays))
-            + " audio"
-            + " with labels that have no elevation" * (scene.constraints != scene.arrays)
+    def carry_classes(self, labels: Companions, force: bool = False) -> None:
+        """Put the labels' `classes.txt` beside their copies, unless it would renumber those already there."""
+        classes = classes_beside([*labels.roots, *(each.path for each in labels.files)])
+        path = self.out / CLASS_LIST
+        earlier = load_classes(path) if classes and path.exists() else ()
+        if not classes or earlier[: len(classes)] == classes:
+            return
+        if classes[: len(earlier)] != earlier and not force:
+            raise refusal(path, "numbers the classes of this folder differently from these labels")
+        write_owned(path, "".join(f"{name}\n" for name in classes), force)
+
+    def _job(self, take: Take, relative: Path, pool: Sequence[Take], mix: int) -> Job:
+        """The copies of one mixture; `mix` counts from 1, and is 0 for the recording as it is."""
+        rng = np.random.default_rng([self.seed, mix, crc32(bytes(relative))])
+        mixture = draw_mixture(take, pool, rng) if mix else Mixture.plain(take)
+        tags = [f"mix{mix}"] if mix else []
+        if self.rotation:
+            tags.append("rot" + "_".join(f"{angle:g}" for angle in self.rotation))
+        copies = [
+            self._copy(take, relative, [*tags, pattern] if pattern else tags, transform)
+            for pattern, transform in self._transforms(take, rng).items()
+        ]
+        settings = {"rotate": self.rotation, "reading": take.source.options, "dialect": take.labels.dialect}
+        if mix:
+            placing = [(each.start, each.seconds, each.at, each.transform) for each in mixture.excerpts]
+            settings["excerpts"] = crc32(repr(placing).encode())
+        donated = [path for donor, labels in mixture.donors.items() for path in (*donor.files, labels)]
+        return Job(
+            partial(_write_copies, mixture, copies, warn_if_plain=mix > 0),
+            inputs=[*take.source.files, take.labels.path, *donated],
+            outputs=[path for copy in copies for path in copy.sounds],
+            settings=settings,
+            extras=[copy.labels for copy in copies],
+            donors=[donor.path for donor in mixture.donors],
         )
-        refusal = InputError(scene.source.path, f"{kind} allows only the patterns {', '.join(allowed)}")
-        turn = Transform.rotation(*(self.rotation or (0, 0, 0)))
-        if not all(array.suits(turn) for array in scene.constraints):
-            raise refusal
-        tags = ("rot" + "_".join(f"{angle:g}" for angle in self.rotation),) if self.rotation else ()
-        if not self.patterns:
-            yield tags, turn
+
+    def _transforms(self, take: Take, rng: np.random.Generator) -> dict[str | None, Transform]:
+        """Each copy's whole transform, by its pattern's name, which is None if there are no patterns."""
+        symmetries = take.symmetries
+        usual = list(symmetries.patterns())
+        names = []
         for wanted in self.patterns:
-            names = {"all": list(allowed), "random": [str(rng.choice(list(allowed)))]}.get(wanted, [wanted])
-            for name in names:
-                if name not in allowed:
-                    raise refusal
-                yield (*tags, name), Transform(allowed[name].matrix @ turn.matrix)
+            if wanted == "all":
+                names += usual
+            else:
+                names.append(str(rng.choice(usual)) if wanted == "random" else wanted)
+        turn = Transform.rotation(*(self.rotation or (0, 0, 0)))
+        transforms: dict[str | None, Transform] = {
+            name: Transform(Transform.pattern(name).matrix @ turn.matrix) for name in names
+        }
+        transforms = transforms or {None: turn}
+        if not all(map(symmetries.allow, transforms.values())):
+            raise InputError(take.source.path, f"{symmetries} allows only the patterns {', '.join(usual)}")
+        return transforms
 
-    def _copy(self, scene: Scene, relative: Path, tags: list[str], transform: Transform) -> _Copy:
-        stem = relative.with_name(f"{relative.stem}__{'_'.join(tags)}")
-        labels = self.out / "metadata" / f"{stem}{label_suffix(scene.labels.dialect.name)}"
-        return _Copy([self.out / array.folder / f"{stem}.wav" for array in scene.arrays], labels, transform)
+    def _copy(self, take: Take, relative: Path, tags: list[str], transform: Transform) -> _Copy:
+        stem = relative.with_name(relative.stem + _TAG_MARK + "_".join(tags))
+        sounds = [self.out / array.folder / f"{stem}.wav" for array in take.arrays]
+        labels = self.out / "metadata" / f"{stem}{label_suffix(take.labels.dialect.name)}"
+        return _Copy(sounds, labels, transform)
 
 
-def donor_pools(scenes: list[Scene]) -> dict[Path, list[Scene]]:
-    """The donors for each folder: its own, since folders often hold splits, or all if it has just one."""
-    folders: dict[Path, list[Scene]] = {}
-    for scene in scenes:
-        folders.setdefault(scene.source.path.parent, []).append(scene)
-    return {folder: own if len(own) > 1 else scenes for folder, own in folders.items()}
+def warn_of_leftovers(jobs: Sequence[Job]) -> None:
+    """Name the earlier copies of these jobs' recordings, which training on the folder would take too."""
+    planned = {path for job in jobs for path in job.outputs}
+    originals = set(map(_untagged, planned))
+    leftovers = defaultdict(list)
+    for folder in sorted({path.parent for path in planned}):
+        for path in sorted(folder.glob(f"*{_TAG_MARK}*.wav")):
+            if path not in planned and _untagged(path) in originals:
+                leftovers[_untagged(path)].append(path)
+    for first, *others in leftovers.values():
+        names = ", ".join([str(first), *(path.name for path in others)])
+        log.warning(f"{names}: left from an earlier run; delete unless they are to be trained on too")
+
+
+def _untagged(copy: Path) -> Path:
+    return copy.parent / copy.stem.rpartition(_TAG_MARK)[0]
 
 
 def mixed_copies(recordings: Sequence[Labelled], folder: Path, count: int, seed: int = 0) -> list[Labelled]:
     """Write `count` mixed copies of each recording into `folder`, with donors from `recordings` only."""
-    scenes = [Scene.read(each.source, each.label_path, each.dialect) for each in recordings]
+    takes = [Take.read(each.source, each.label_path, each.dialect) for each in recordings]
     augmenter = Augmenter(folder, (), None, count, seed)
     copies = []
-    for number, scene in enumerate(scenes):
-        for job in augmenter.jobs(scene, Path(str(number), scene.source.path.name), scenes):
+    for number, take in enumerate(takes):
+        # A copy is upright, holds the chosen channels and declares its format, but not its positions.
+        reading = AudioOptions(array=take.source.options.array)
+        for job in augmenter.jobs(take, Path(str(number), take.source.path.name), takes):
             job.work()
             (audio, *twin), (labels,) = job.outputs, job.extras
-            events = read_events(labels, scene.labels.dialect.name).at_rate(LABEL_RATE)
-            copies.append(Labelled(Source(audio, twin[0] if twin else None), labels, events))
+            events = read_events(labels, take.labels.dialect.name).at_rate(LABEL_RATE)
+            copies.append(Labelled(Source(audio, twin[0] if twin else None, reading), labels, events))
     return copies
 
 
@@ -135,31 +179,31 @@ def _write_copies(mixture: Mixture, copies: Sequence[_Copy], warn_if_plain: bool
     if warn_if_plain and not mixture.excerpts:
         log.warning(f"{host.path}: no excerpt of another class fits, so a mixed copy has nothing added")
     with host.open_all() as recordings, ExitStack() as stack:
-        for sound, recording in enumerate(recordings):
+        for file, recording in enumerate(recordings):
             layout = recording.rate, len(recording.channels), recording.array.format, recording.encoding
-            writers = [stack.enter_context(write_audio(copy.sounds[sound], *layout)) for copy in copies]
+            writers = [stack.enter_context(write_audio(copy.sounds[file], *layout)) for copy in copies]
             matrices = [recording.array.channel_matrix(copy.transform) for copy in copies]
-            blocks = mixture.add_to(recording.blocks(), sound, recording.rate)
+            blocks = mixture.add_to(recording.blocks(), file, recording.rate)
             for which, block in _remixed(blocks, matrices, recording.encoding == "PCM_16"):
                 writers[which].write(block)
     for copy in copies:
-        write_events(copy.labels, mixture.events.transformed(copy.transform), mixture.layout.dialect)
+        write_events(copy.labels, transformed(mixture.events, copy.transform), mixture.layout.dialect)
 
 
 def _remixed(
-    blocks: Iterable[np.ndarray], matrices: list[np.ndarray], short: bool
+    blocks: Iterable[np.ndarray], matrices: list[np.ndarray], is_16_bit: bool
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Each block under each matrix. Swaps of 16-bit audio stay integers, which is several times as fast."""
-    swaps = short and all(np.isin(matrix, (-1, 0, 1)).all() for matrix in matrices)
+    """Each block under each matrix, with that one's index. 16-bit swaps stay integers, for speed."""
+    swaps = is_16_bit and all(np.isin(matrix, (-1, 0, 1)).all() for matrix in matrices)
     orders = [tuple(np.abs(matrix).argmax(axis=1)) for matrix in matrices]
     # Long rows of signs, since NumPy is slow to broadcast along an axis as short as the channels.
     signs = [np.tile(matrix.sum(axis=1).astype(np.int16), _SIGN_ROW) for matrix in matrices]
     for block in blocks:
         # -32768 has no negative, so such a block goes the way on which the writer can widen the file.
-        if not swaps or max(block.max(), -block.min()) > 32767 / 32768:
+        if not swaps or max(block.max(), -block.min()) > 1 - 1 / _INT16_SCALE:
             yield from enumerate(remix(block, matrix) for matrix in matrices)
             continue
-        numbers = np.rint(block * 32768).astype(np.int16)
+        numbers = np.rint(block * _INT16_SCALE).astype(np.int16)
         row = gcd(len(block), _SIGN_ROW) * block.shape[1]
         swapped = {order: _reordered(numbers, order).reshape(-1, row) for order in set(orders)}
         for which, order in enumerate(orders):
