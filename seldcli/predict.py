@@ -1,9 +1,13 @@
-"""From a model and a recording to events, in bounded memory."""
+"""From a model and a recording to events, in bounded memory.
+
+A recording goes through `Predictor` from top to bottom: `windows` of its features, the networks' `outputs`
+for each, `spans` of rows above the thresholds, and `pieces` of whole events.
+"""
 
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,133 +17,198 @@ import numpy as np
 
 from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.errors import InputError, SeldError
+from seldcli.errors import InputError, naming
 from seldcli.events import Events
 from seldcli.features.patterns import feature_patterns
 from seldcli.features.sources import Source
 from seldcli.features.windows import SPAN, Window, windows
-from seldcli.io import featurefile
-from seldcli.io.atomic import writing
+from seldcli.geometry import Fold
+from seldcli.io.atomic import streaming
 from seldcli.io.labels.writer import write_pieces
 from seldcli.io.modelfile import read_model
+from seldcli.io.rawfile import write_raw
+from seldcli.io.spool import naming_tmpdir
+from seldcli.linking import check_options, tidy
+from seldcli.microphones import FOA, MIC
 from seldcli.model import Model
 from seldcli.nn.device import choose_device
 from seldcli.nn.inference import infer, load_network
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
 from seldcli.spec.common import STREAM
+from seldcli.spec.labels import EventOptions
+from seldcli.spec.prediction import WHOLE_EVENTS
 
-LIVE_SPAN = 10  # label frames of a stream that are answered at once
+LIVE_SPAN = 10  # label frames of a stream that a network is given at once, beside their context
+# Memory grows with a span's frames times the classes, so many classes get shorter spans.
+_MOST_CELLS = 80_000
+_SPAN_STEP = 40  # label frames; networks that take chunks then get the same ones from any span
 
 
 class Predictor:
-    """A single model or an ensemble, ready to run. With `tta` it averages over the format's patterns."""
+    """A single model or an ensemble, ready to run. With `tta` it averages over the array's patterns.
+
+    `members` are an ensemble's, if they are loaded already.
+    """
 
     def __init__(
         self, model: Model, device: str | None = None, tta: bool = False, members: Sequence["Predictor"] = ()
     ) -> None:
         model.require_directions()
-        self.model, self.device = model, choose_device(device)
+        self.model = model
+        self.device = choose_device(device)
         self.members = members or [Predictor(member, device, tta) for member in model.members]
         self.networks = [load_network(model, stage, self.device) for stage in model.networks]
-        self.margin: int = max(
-            [each.margin for each in self.networks] + [each.margin for each in self.members]
-        )
-        turned = tta and not all(network.equivariant for network in self.networks)
-        self.patterns = feature_patterns(model.features[0]) if turned else []
+        margins = [each.margin for each in self.networks] + [each.margin for each in self.members]
+        self.margin: int = max(margins)  # label frames of context on each side of a span
+        gains_by_turning = any(not network.equivariant for network in self.networks)
+        self.patterns = feature_patterns(model.features[0]) if tta and gains_by_turning else []
 
     def windows(self, source: Source) -> Iterator[dict[FeatureSpec, Window]]:
-        """Consecutive spans of each kind of features that the model needs. Members share them."""
+        """For consecutive spans, a window of each kind of features that the model needs."""
+        self._check(source)
         specs = self.model.features
-        if len(specs) > 1 and featurefile.is_features(source.path):
-            raise InputError(
-                source.path, "the ensemble's members differ in their features, so it needs audio"
-            )
-        if len(self.model.arrays) > 1 and not (source.twin or featurefile.is_features(source.path)):
-            raise InputError(source.path, "the model needs its microphone-array twin too; give --mic")
-        with _rereadable(source, len(specs) > 1) as source:
-            span = LIVE_SPAN if source.path == STREAM else SPAN
-            streams = [windows(source.blocks(spec), spec, self.margin, span) for spec in specs]
-            # Frame rates may disagree on a last partial frame.
-            yield from (dict(zip(specs, each, strict=True)) for each in zip(*streams, strict=False))
+        with ExitStack() as stack:
+            if len(specs) > 1 and source.is_stream:
+                source = stack.enter_context(_saved_to_a_file(source))  # each kind reads the audio anew
+            kinds = [self._windows_of(source, spec) for spec in specs]
+            for of_each_kind in zip(*kinds, strict=False):  # frame rates may disagree on a last partial frame
+                yield dict(zip(specs, of_each_kind, strict=True))
 
-    def answer(self, features: Mapping[FeatureSpec, Window]) -> Outputs:
+    def outputs(self, features: Mapping[FeatureSpec, Window], fold: Fold | None = None) -> Outputs:
+        """What the model says about one span, before any threshold. `fold` is that of the recording."""
         if self.members:
-            members = [calibrated(each.answer(features), each.model.thresholds) for each in self.members]
-            return combine(stack(members), self.model.tensors)
+            each = [
+                calibrated(member.outputs(features, fold), member.model.thresholds) for member in self.members
+            ]
+            return combine(stack(each), self.model.tensors).folded(fold)
         window = features[self.model.features[0]]
         if not self.patterns:
-            return self._stages(window)
+            return self._run_networks(window).folded(fold)
         views = []
         for pattern in self.patterns:
-            outputs = self._stages(replace(window, features=pattern(window.features)))
-            views.append(replace(outputs, vectors=pattern.transform.inverse().apply(outputs.vectors)))
-        return combine(stack(views))
+            turned = self._run_networks(replace(window, features=pattern(window.features)))
+            turned_back = replace(turned, vectors=pattern.transform.inverse().apply(turned.vectors))
+            views.append(turned_back.folded(fold))  # or mirror images would cancel in the mean
+        return combine(stack(views)).folded(fold)
 
-    def _stages(self, window: Window) -> Outputs:
+    def answer(self, features: Mapping[FeatureSpec, Window]) -> Outputs:
+        return self.outputs(features)
+
+    def spans(self, source: Source, threshold: float | None = None) -> Iterator[tuple[Outputs, Events]]:
+        """For consecutive spans, the outputs and their rows above `threshold`, else above the model's own."""
+        microphones = source.microphones
+        fold = (microphones or self.model.arrays[0]).fold
+        thresholds = self.model.thresholds if threshold is None else threshold
+        start = 0
+        for features in self.windows(source):
+            outputs = self.outputs(features, fold)
+            yield outputs, decode(outputs, thresholds, start, self.model.names, fold)
+            start += len(outputs)
+
+    def pieces(
+        self,
+        source: Source,
+        options: EventOptions = EventOptions(),
+        keep_outputs: Callable[[Outputs], None] | None = None,
+    ) -> Iterator[Events]:
+        """The rows of whole events, as they become known. `keep_outputs` is given each span's outputs."""
+        check_options(options)
+        options = options.with_defaults(WHOLE_EVENTS)
+
+        def rows() -> Iterator[Events]:
+            for outputs, events in self.spans(source, options.threshold):
+                if keep_outputs:
+                    keep_outputs(outputs)
+                yield events
+
+        if not (options.gap or options.min_seconds):
+            return rows()  # on the network's own tracks
+        return tidy(rows(), replace(options, threshold=None))
+
+    def events(self, source: Source, options: EventOptions = EventOptions()) -> Events:
+        """All the events of a recording."""
+        pieces = list(self.pieces(source, options))
+        return replace(Events.concatenate(pieces), until=None)
+
+    def _check(self, source: Source) -> None:
+        """Refuse a source that cannot give all of the model's features."""
+        if source.is_features:
+            if len(self.model.features) > 1:
+                raise InputError(
+                    source.path, "the ensemble's members differ in their features, so it needs audio"
+                )
+        elif FOA in self.model.arrays and MIC in self.model.arrays and not source.twin:
+            raise InputError(
+                source.path, "the model needs its microphone-array twin too", advice="give --mic"
+            )
+
+    def _windows_of(self, source: Source, spec: FeatureSpec) -> Iterator[Window]:
+        if source.is_stream:
+            return _live_windows(source.blocks(spec), spec, self.margin)
+        affordable = _MOST_CELLS // len(self.model.classes) // _SPAN_STEP * _SPAN_STEP
+        return windows(source.blocks(spec), spec, self.margin, min(SPAN, affordable))
+
+    def _run_networks(self, window: Window) -> Outputs:
+        """The first stage's activity with the last one's directions."""
         stages = [infer(network, window) for network in self.networks]
         return replace(stages[-1], activity=stages[0].activity)
 
-    def spans(self, source: Source) -> Iterator[tuple[Outputs, Events]]:
-        """The outputs and events of consecutive spans of a recording."""
-        model, start = self.model, 0
-        fold = (source.options.array or model.arrays[0]).fold
-        for outputs in map(self.answer, self.windows(source)):
-            yield outputs, decode(outputs, model.thresholds, start, model.names, fold)
-            start += len(outputs)
 
-    def events(self, source: Source) -> Events:
-        return Events.concatenate([events for _, events in self.spans(source)])
+def _live_windows(blocks: Iterable[np.ndarray], spec: FeatureSpec, margin: int) -> Iterator[Window]:
+    """A stream's windows. Ctrl-C takes effect after those of the audio that has already come."""
+    interrupted = False
+
+    def until_interrupted() -> Iterator[np.ndarray]:
+        nonlocal interrupted
+        try:
+            yield from blocks
+        except KeyboardInterrupt:
+            interrupted = True
+
+    yield from windows(until_interrupted(), spec, margin, LIVE_SPAN)
+    if interrupted:
+        raise KeyboardInterrupt
 
 
 @contextmanager
-def _rereadable(source: Source, needed: bool) -> Iterator[Source]:
-    if not (needed and source.path == STREAM):
-        yield source
-        return
-    with NamedTemporaryFile(suffix=".wav") as copy:
-        shutil.copyfileobj(sys.stdin.buffer, copy)
-        copy.flush()
-        yield replace(source, path=Path(copy.name))
+def _saved_to_a_file(stream: Source) -> Iterator[Source]:
+    with NamedTemporaryFile(suffix=".wav") as copy, ExitStack() as stack:
+        data = sys.stdin.buffer if stream.path == STREAM else stack.enter_context(stream.path.open("rb"))
+        with naming_tmpdir():
+            shutil.copyfileobj(data, copy)
+            copy.flush()
+        yield replace(stream, path=Path(copy.name))
 
 
 def load_predictor(path: Path, device: str | None = None, tta: bool = False) -> Predictor:
-    """Loaded once in each process, and again if the file changes."""
+    """The predictor of a model file. It is loaded once in each process, and again if the file changes."""
     status = path.stat()
     return _loaded(path, device, tta, (status.st_ino, status.st_mtime_ns))
 
 
 @cache
 def _loaded(path: Path, device: str | None, tta: bool, _stamp: tuple[int, int]) -> Predictor:
+    return read_predictor(path, device, tta)
+
+
+def read_predictor(path: Path, device: str | None = None, tta: bool = False) -> Predictor:
     model = read_model(path)
-    choose_device(device)
-    try:
+    choose_device(device)  # a missing device is not the file's fault
+    with naming(path):
         return Predictor(model, device, tta)
-    except SeldError as error:
-        raise InputError(path, str(error)) from None
-
-
-def _packed(outputs: Outputs) -> np.ndarray:
-    distance = [] if outputs.distance is None else [outputs.distance[..., None]]
-    return np.concatenate(
-        [outputs.activity[..., None], outputs.vectors, *distance], axis=-1, dtype=np.float32
-    )
 
 
 def save_predictions(
-    predictor: Predictor, source: Source, target: Path, dialect: str | None = None, raw: Path | None = None
+    predictor: Predictor,
+    source: Source,
+    target: Path,
+    dialect: str | None = None,
+    raw: Path | None = None,
+    options: EventOptions = EventOptions(),
 ) -> None:
-    """Write the events, and to `raw` an array (frames, tracks, classes, [activity, x, y, z, metres])."""
-    packed = []
-
-    def pieces() -> Iterator[Events]:
-        for outputs, events in predictor.spans(source):
-            if raw:
-                packed.append(_packed(outputs))
-            yield events
-
-    with writing(target) as file:
-        write_pieces(file, pieces(), dialect, source.path)
-        if raw:
-            with writing(raw) as raw_file:
-                np.save(raw_file, np.concatenate(packed))
+    """Write a recording's events to `target`, and its outputs to `raw`. A stream's rows survive an error."""
+    with ExitStack() as stack:
+        file = stack.enter_context(streaming(target, live=source.is_stream))
+        keep_outputs = stack.enter_context(write_raw(raw)).write if raw else None
+        write_pieces(file, predictor.pieces(source, options, keep_outputs), dialect, source.path)

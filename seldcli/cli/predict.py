@@ -1,36 +1,46 @@
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seldcli.cli import options
 from seldcli.cli.audio_options import audio_options
+from seldcli.cli.event_options import event_options
 from seldcli.cli.runner import Runner, output_path
 from seldcli.spec.audio import INPUT_SUFFIXES, AudioOptions
-from seldcli.spec.labels import label_suffix
+from seldcli.spec.labels import EventOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.features.sources import Source
     from seldcli.io.corpus import Input
 
 
-def _work(
-    model: tuple[Path, str | None, bool],
+def _predict_one(
     source: "Source",
     target: Path,
-    dialect: str | None,
     raw: Path | None,
-) -> None:
+    *,
+    model: Path,
+    device: str | None,
+    tta: bool,
+    dialect: str | None,
+    tidying: EventOptions,
+) -> dict[str, Any]:
+    """A job's work. The class names that it returns tell `score` what the indices mean."""
     from seldcli.predict import load_predictor, save_predictions
 
-    save_predictions(load_predictor(*model), source, target, dialect, raw)
+    predictor = load_predictor(model, device, tta)
+    save_predictions(predictor, source, target, dialect, raw, tidying)
+    names = predictor.model.names
+    return {"classes": list(names)} if names else {}
 
 
 @click.command(
     epilog=options.examples(
         "seld predict model.safetensors foa/test -o pred",
         "seld predict ensemble.safetensors foa_eval --mic mic_eval --dialect 2020 -o submission",
+        "seld predict model.safetensors kitchen.wav --array respeaker --dialect events -o -",
         "sox take.flac -t wav - | seld predict model.safetensors - -o -",
     )
 )
@@ -38,7 +48,7 @@ def _work(
 @click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT...")
 @options.out_folder_or_stream
 @click.option(
-    "--tta", is_flag=True, help="Average over the format's patterns: 16 for FOA, 8 for MIC, 2 for stereo."
+    "--tta", is_flag=True, help="Average over the array's patterns: 16 for FOA, 8 for MIC, 2 for stereo."
 )
 @click.option(
     "--raw",
@@ -48,6 +58,7 @@ def _work(
     help="Also save activity and vectors there, as NPY.",
 )
 @options.out_dialect
+@event_options
 @options.mic
 @audio_options
 @options.device
@@ -59,6 +70,7 @@ def predict(
     tta: bool,
     raw: Path | None,
     dialect: str | None,
+    tidying: EventOptions,
     mic: tuple[Path, ...],
     reading: AudioOptions,
     device: str | None,
@@ -67,29 +79,41 @@ def predict(
     """Say which sound is where, every 100 ms.
 
     INPUT is audio, the NPY files of `seld features`, or - for WAV on standard input. Each gives a CSV with
-    rows frame,class,track,azimuth,elevation; with distance, or from stereo, a header names the columns.
+    rows frame,class,track,azimuth,elevation. With distance, from stereo, or from a flat array or a line, a
+    header names the columns. The dialects events and jsonl also give a confidence.
+
+    A model that was trained on FOA takes any --array. By default the threshold is the model's own, --gap is
+    0.5 and --min-seconds 0.2; with both at 0, each frame is reported as the network saw it.
+
     With `-o -` the rows go to standard output. For a stream they come a second at a time, once the network
-    has the context that it needs: 2.5 s more of audio, or less.
+    has the context that it needs: 2.5 s more of audio, or less. A row that may still be joined or dropped
+    also waits for --gap and --min-seconds.
     """
     from seldcli.features.sources import Sources
     from seldcli.jobs.job import Job
 
     found = runner.find(inputs, INPUT_SUFFIXES, raw)
     sources = Sources(mic, reading, found)
+    predict_one = partial(_predict_one, model=model, device=device, tta=tta, dialect=dialect, tidying=tidying)
+    settings = {"tta": tta, "dialect": dialect, "reading": reading, "events": tidying}
 
     def plan(recording: "Input") -> Job:
-        source, target = sources(recording), output_path(out, recording.relative, label_suffix(dialect))
-        arrays = raw and output_path(raw, recording.relative, ".npy")
-        work = partial(_work, (model, device, tta), source, target, dialect, arrays)
-        settings = {"tta": tta, "dialect": dialect, "reading": reading}
-        return Job(work, [*source.files, model], [target], settings, [arrays] if arrays else [])
+        source = sources(recording)
+        target = output_path(out, recording.relative, label_suffix(dialect))
+        raw_target = output_path(raw, recording.relative, ".npy") if raw else None
+        work = partial(predict_one, source, target, raw_target)
+        return Job(
+            work, [*source.files, model], [target], settings, extras=[raw_target] if raw_target else []
+        )
 
-    jobs = runner.plan(found, plan)
-    if not all(job.is_current() for job in jobs):  # a rerun with nothing to do need not wait for torch
+    def load_model() -> None:
+        """Once for all workers, and not at all for a rerun with nothing to do."""
         from seldcli.nn.device import use_cores
         from seldcli.predict import load_predictor
 
         use_cores(1 if len(jobs) > 1 else runner.workers)
         if load_predictor(model, device, tta).device.type != "cpu":
             runner.workers = 1  # a GPU is not shared by forking
-    runner.do(jobs)
+
+    jobs = runner.plan(found, plan)
+    runner.do(jobs, prepare=load_model)

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from seldcli.errors import InputError, SeldError
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.features.extract import extract
 from seldcli.features.floor import official_floors, share_at_floor
 from seldcli.geometry import Fold, Transform
-from seldcli.io import featurefile, sidecar
+from seldcli.io import atomic, featurefile, sidecar
 from seldcli.io.audio import Recording, Samples, open_audio
 from seldcli.io.corpus import Companions, Input
 from seldcli.io.spool import spooled
 from seldcli.microphones import FOA, MIC, STANDARD_ARRAYS, Array, Microphones, as_array
 from seldcli.presets import FeatureSpec, feature_spec, only_array
 from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
-from seldcli.spec.common import LABEL_RATE, STREAM
+from seldcli.spec.common import LABEL_RATE
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,11 @@ class Source:
     @property
     def is_features(self) -> bool:
         return featurefile.is_features(self.path)
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is standard input or a named pipe, which pass only once."""
+        return not self.samples and atomic.is_stream(self.path)
 
     @property
     def microphones(self) -> Microphones | None:
@@ -114,7 +119,6 @@ class Source:
         if self.is_features:
             yield from self.stored(spec).blocks()
             return
-        live = self.path == STREAM
         if (
             spec.for_foa
             and not self.twin
@@ -122,7 +126,7 @@ class Source:
         ):
             spec = spec.for_foa
         with self.open(*spec.arrays) as recordings:
-            yield from _extracted(recordings, spec, live)
+            yield from _extracted(recordings, spec, live=self.is_stream)
 
     def _open_twin(self) -> AbstractContextManager[Recording]:
         if not self.twin:
@@ -179,10 +183,8 @@ def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[s
     # The official baselines know no other arrays, so their preset gives the maps that any FOA model takes.
     expected = FOA if array and preset == "dcase" else only_array(preset)
     with source.open_all(expected) as recordings:
-        try:
+        with naming(source.path):
             spec = feature_spec(preset, *(each.array for each in recordings))
-        except SeldError as error:
-            raise InputError(source.path, str(error)) from None
         blocks = _extracted(recordings, spec)
         if spec.floor_db is None:
             featurefile.write_blocks(target, blocks)

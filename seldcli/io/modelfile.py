@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from seldcli.errors import InputError, SeldError
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.io.atomic import writing
 from seldcli.io.modelcheck import impossible_field
 from seldcli.model import Model, NetworkSpec, tensors_under
@@ -52,7 +52,9 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.nd
             record = json.loads(file.metadata()["seld"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if record["version"] > VERSION:
-            raise InputError(path, f"has format version {record['version']}; upgrade seld to read it")
+            raise InputError(
+                path, f"has format version {record['version']}", advice="upgrade seld to read it"
+            )
         if record["version"] != 1 or "header_crc32" in record:
             stored_checksum = record.pop("header_crc32")
             if stored_checksum != _header_checksum(record, tensors):
@@ -67,7 +69,7 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.nd
 
 
 def _damaged(path: Path, how: str) -> InputError:
-    return InputError(path, f"is damaged: {how}; copy it again from where it was made")
+    return InputError(path, f"is damaged: {how}", advice="copy it again from where it was made")
 
 
 def to_record(model: Model) -> dict[str, Any]:
@@ -134,8 +136,6 @@ def read_model(path: Path) -> Model:
 def read_complete_model(path: Path) -> Model:
     """As `read_model`, but a first stage alone, which cannot predict, is refused."""
     model = read_model(path)
-    try:
+    with naming(path):
         model.require_directions()
-    except SeldError as error:
-        raise InputError(path, str(error)) from None
     return model
