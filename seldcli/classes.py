@@ -60,6 +60,14 @@ def order_exactly(names: Sequence[str]) -> tuple[str, ...]:
     return known if known and len(known) == len(names) else tuple(names)
 
 
+def year_order(names: Sequence[str], year: str) -> tuple[str, ...]:
+    """The names in a year's order if they are just that year's classes, else as given."""
+    dataset = DATASETS.get(year)
+    if dataset and len(names) == len(dataset) and covers(names, dataset):
+        return tuple(names[place] for place in positions(dataset, names))
+    return tuple(names)
+
+
 def positions(names: Iterable[str], classes: Sequence[str]) -> list[int]:
     """Each name's index among `classes`, or -1. What `plain` ignores only breaks a tie."""
     exact = {name: index for index, name in enumerate(classes)}

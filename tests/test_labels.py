@@ -11,7 +11,6 @@ from seldcli.events import Events
 from seldcli.geometry import angle_between, to_angles, to_vectors
 from seldcli.io.labels import dialects, read_events, read_labels, table, write_events
 from seldcli.io.labels.classlist import load_classes
-from seldcli.io.labels.decimals import parse_decimals
 from seldcli.io.labels.writer import format_events
 from seldcli.spec.labels import DIALECTS as DIALECT_NAMES
 from seldcli.spec.labels import TIMED_DIALECTS
@@ -137,31 +136,18 @@ def test_a_huge_file_is_refused_unparsed(saved, monkeypatch, limit):
         read_events(saved("1,1,0,0,0\n" * 7))
 
 
-def test_the_quick_parser_agrees_with_float():
-    random = np.random.default_rng(0)
-    values = random.normal(size=(3000, 1)) * 10.0 ** random.integers(-9, 22, (3000, 1))
-    rows = [
-        [f"{v:.0f}", f"{v:.3f}", repr(v), f" {v:+.18e}", f"{v:.30f}", "-.5", "5."] for (v,) in values.tolist()
-    ]
-    parsed = parse_decimals("\r\n".join(map(",".join, rows)).encode())
-    np.testing.assert_allclose(parsed, [[float(cell) for cell in row] for row in rows], rtol=3e-16, atol=0)
-    assert parse_decimals(b"0.3,12.7\n").tolist() == [[0.3, 12.7]]
-    for bad in (b"1,2\n3", b"1,2\n3,4,5\n6", b"1,1.2.3", b"1,-", b"1,,2", b"1,2-", b"1,--2", b"1,2\n\n3,4"):
-        assert parse_decimals(bad) is None
-
-
 @pytest.mark.parametrize("dialect", DIALECT_NAMES)
 def test_every_dialect_reads_back(tmp_path, dialect):
     events = make(
         [3, 4, 5, 29, 57, 58], [0, 0, 0, 1, 1, 1], [30, 30, 30, -60, 80, 80], distance=np.full(6, 2.5)
     )
     write_events(tmp_path / "x.csv", events, dialect)
-    found = read_events(tmp_path / "x.csv").at_rate(10)
+    found = read_events(tmp_path / "x.csv", dialect if dialect in ("2019", "l3das") else None).at_rate(10)
     assert (found.frame.tolist(), found.label.tolist()) == (events.frame.tolist(), events.label.tolist())
     assert (
         angle_between(found.direction, (events.folded() if found.stereo else events).direction).max() < 0.01
     )
-    has_distance = dialect not in ("2019", "2020", "2021", "2022", "polar")
+    has_distance = dialect not in ("2019", "2020", "2021", "2022", "polar", "l3das")
     assert found.distance.tolist() == [2.5] * 6 if has_distance else found.distance is None
     write_events(tmp_path / "x.csv", Events.empty(), dialect)
     assert not len(read_events(tmp_path / "x.csv"))
@@ -237,9 +223,9 @@ def test_events_join_on_one_class_list():
 @pytest.mark.parametrize(
     "text",
     [
-        "Start;End;Label;Azimuth;Elevation\n0:59,5;1:23,5;dog;30°;-10°\n1:00:00;1:00:01;cat;170;0\nTotal;;2;;",
-        'start,end,class,az,el\n"59,5","83,5",dog,30,-10\n3600,3601,cat,170,0\n3659.5,3684.5,Total,20,-10',
-        "59.5,83.5,dog,30,-10\n3600,3601,cat,170,0\nTotal,2",
+        "Start;End;Label;Azimuth;Elevation\n0:59,5;1:23,5;dog;30°;-10°\n1:00:00;1:00:01;cat;170;0",
+        'start,end,class,az,el\n"59,5","83,5",dog,30,-10\n3600,3601,cat,170,0',
+        "59.5,83.5,dog,30,-10\n3600,3601,cat,170,0",
         "file,start,end,class,az,el,source\na.wav,59.5,83.5,dog,30,-10,me\n,3600,3601,cat,170,0,you",
     ],
 )

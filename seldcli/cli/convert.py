@@ -1,20 +1,23 @@
 """`seld convert`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from seldcli.cli import options
 from seldcli.cli.audio_options import audio_options
+from seldcli.cli.event_options import event_options
 from seldcli.cli.runner import Runner, output_path
 from seldcli.spec.audio import AUDIO_SUFFIXES, FORMATS, AudioOptions
 from seldcli.spec.common import STREAM
-from seldcli.spec.labels import DIALECTS, label_suffix
+from seldcli.spec.labels import CLASS_LIST, DIALECTS, EventOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
+    from seldcli.io.labels.conversion import Conversion
 
 _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
 
@@ -23,6 +26,8 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
     epilog=options.examples(
         "seld convert pred --to 2024 -o submission",
         "seld convert take.csv --to audacity --classes starss -o -",
+        "seld convert pred --to events --min-seconds 0.5 --gap 1 -o tidy",
+        "seld convert takes --array respeaker --to foa -o ambix",
         "seld convert takes --format aformat --to foa -o ambix",
         "seld convert foa --labels metadata --to stereo -o stereo_set",
     )
@@ -38,6 +43,7 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
 @options.out_folder_or_stream
 @options.dialect("--from", "--dialect", "dialect")
 @options.classes
+@event_options
 @options.labels(required=False)
 @audio_options
 @options.runner_options()
@@ -47,14 +53,16 @@ def convert(
     out: Path,
     dialect: str | None,
     classes: tuple[str, ...] | None,
+    tidying: EventOptions,
     labels: tuple[Path, ...],
     reading: AudioOptions,
     runner: Runner,
 ) -> None:
     """Convert labels to another dialect, or audio to another format.
 
-    Frame rates and distance units are converted. With --to stereo and --labels, audio goes to DIR/stereo and
-    its labels, folded as in 2025, to DIR/metadata.
+    Frame rates and distance units are converted. Events are dropped or joined only as --threshold,
+    --min-seconds and --gap ask. A table of several recordings is split into a file for each. With --to stereo
+    and --labels, audio goes to DIR/stereo and its labels, folded as in 2025, to DIR/metadata.
 
     \b
     Label dialects:
@@ -64,55 +72,107 @@ def convert(
       polar       the references of 2020-22
       polar-cm    the same with distance in centimetres: STARSS23, 2023-24
       polar-m     the same with distance in metres: SpatialScaper
+      l3das       frame, class, x, y, z
       events      an event a row, with a header, seconds and class names
       audacity    a label track, with labels such as "dog az=30 el=0"
+      jsonl       a JSON object for each source and frame
     """
-    from seldcli.io.labels import find_labels, label_suffixes
-    from seldcli.io.labels.conversion import convert_labels, shared_classes
-    from seldcli.jobs.job import Job
+    from seldcli.io.labels.conversion import Conversion
 
     if labels and (to != "stereo" or out == STREAM):
         raise click.UsageError("--labels goes with --to stereo and a folder for -o")
     if to in DIALECTS:
         if reading != AudioOptions():
-            raise click.UsageError("--format, --channels and --orientation apply to audio, not to labels")
-        inputs = runner.find(files, label_suffixes(files), out)
-        classes = classes or shared_classes([each.path for each in inputs], to, dialect)
+            raise click.UsageError(
+                "--format, --array, --channels and --orientation apply to audio, not labels"
+            )
+        _convert_labels(files, out, Conversion(to, dialect, classes, tidying), runner)
+    elif labels:
+        _convert_set(files, labels, out, Conversion("2025", dialect, classes, tidying), reading, runner)
+    elif tidying != EventOptions():
+        raise click.UsageError("--threshold, --min-seconds and --gap apply to labels, not to audio")
     else:
-        inputs = runner.find(files, AUDIO_SUFFIXES, out)
-    if labels:
-        companions = find_labels(labels, inputs)
-        classes = classes or shared_classes([each.path for each in companions.files], "2025", dialect)
-    settings = {"to": to, "from": dialect, "classes": classes, "reading": reading}
+        _convert_audio(files, out, to, reading, runner)
+
+
+def _convert_labels(files: tuple[Path, ...], out: Path, conversion: "Conversion", runner: Runner) -> None:
+    from seldcli.io.labels import label_suffixes
+    from seldcli.io.labels.classlist import class_list_files
+    from seldcli.io.labels.recordings import recording_paths
+    from seldcli.jobs.job import Job
+
+    inputs = runner.find(files, label_suffixes(files), out)
+    folders = [path for path in files if path.is_dir()]
+    conversion = conversion.with_shared_classes([each.path for each in inputs], folders)
+    suffix = label_suffix(conversion.to)
 
     def plan(each: "Input") -> Job:
-        if to in DIALECTS:
-            target = output_path(out, each.relative, label_suffix(to))
-            work = partial(convert_labels, each.path, target, to, dialect, classes)
-            return Job(work, [each.path], [target], settings)
-        from seldcli.recordings.convert import convert_audio
-
-        target = output_path(out / to if labels else out, each.relative, ".wav")
-        sound = partial(convert_audio, each.path, target, to, reading)
-        if not labels:
-            return Job(sound, [each.path], [target], settings)
-        source = companions.match(each)
-        folded = output_path(out / "metadata", each.relative, ".csv")
-        both = partial(
-            _with_labels,
-            sound,
-            partial(convert_labels, source, to="2025", dialect=dialect, classes=classes),
-            folded,
-        )
-        return Job(both, [each.path, source], [target], settings, [folded])
+        roots = [folder for folder in folders if each.path.is_relative_to(folder)]
+        sources = [each.path, *class_list_files([*roots, each.path])]
+        target = output_path(out, each.relative, suffix)
+        recordings = [] if target == out else conversion.recordings_in(each.path)
+        if not recordings:
+            work = partial(conversion.write, each.path, target, roots)
+            return Job(work, sources, [target], {"labels": conversion})
+        paths = recording_paths(each.path, recordings)
+        targets = {name: target.parent / f"{path}{suffix}" for name, path in paths.items()}
+        work = partial(conversion.split, each.path, targets, roots)
+        return Job(work, sources, list(targets.values()), {"labels": conversion})
 
     runner.run(inputs, plan)
 
 
-def _with_labels(write_audio: partial[Any], write_labels: partial[None], target: Path) -> Any:
-    """The labels go first, since they are quick to fail, and appear only once the audio is written."""
-    from seldcli.io.atomic import replacing
+def _convert_audio(
+    files: tuple[Path, ...], out: Path, to: str, reading: AudioOptions, runner: Runner
+) -> None:
+    from seldcli.jobs.job import Job
+    from seldcli.recordings.convert import convert_audio
 
-    with replacing(target) as unfinished:
-        write_labels(unfinished)
-        return write_audio()
+    def plan(each: "Input") -> Job:
+        target = output_path(out, each.relative, ".wav")
+        work = partial(convert_audio, each.path, target, to, reading)
+        return Job(work, [each.path], [target], {"to": to, "reading": reading})
+
+    runner.run(runner.find(files, AUDIO_SUFFIXES, out), plan)
+
+
+def _convert_set(
+    files: tuple[Path, ...],
+    labels: tuple[Path, ...],
+    out: Path,
+    conversion: "Conversion",
+    reading: AudioOptions,
+    runner: Runner,
+) -> None:
+    """Recordings and their labels, to a stereo dataset."""
+    from seldcli.classes import year_order
+    from seldcli.io.labels import find_labels
+    from seldcli.io.labels.classlist import class_list_files, classes_beside
+    from seldcli.jobs.job import Job, write_owned
+    from seldcli.recordings.convert import convert_audio
+
+    inputs = runner.find(files, AUDIO_SUFFIXES, out)
+    companions = find_labels(labels, inputs)
+    label_files = [each.path for each in companions.files]
+    conversion = conversion.with_shared_classes(label_files, labels)
+    class_lists = class_list_files([*labels, *label_files])
+
+    def plan(each: "Input") -> Job:
+        source_labels = companions.match(each)
+        target = output_path(out / "stereo", each.relative, ".wav")
+        target_labels = output_path(out / "metadata", each.relative, ".csv")
+        write_labels = partial(conversion.write, source_labels, target_labels, labels)
+        write_audio = partial(convert_audio, each.path, target, "stereo", reading)
+        work = partial(_in_turn, write_labels, write_audio)  # the labels are quicker to fail
+        settings = {"labels": conversion, "reading": reading}
+        return Job(work, [each.path, source_labels, *class_lists], [target], settings, [target_labels])
+
+    runner.run(inputs, plan)
+    names = year_order(conversion.classes or classes_beside([*labels, *label_files]) or (), conversion.to)
+    if names and names != classes_beside([out / "metadata"]):
+        write_owned(out / CLASS_LIST, "".join(f"{name}\n" for name in names), runner.force)
+
+
+def _in_turn(*steps: Callable[[], None]) -> None:
+    for step in steps:
+        step()

@@ -131,7 +131,8 @@ class Events:
         if frame_rate == self.frame_rate:
             return self
         rows, frame = resample(self.frame, self.label, self.frame_rate, frame_rate)
-        return replace(self.select(rows), frame=frame, frame_rate=frame_rate, trim=None)
+        until = self.until and self.until * frame_rate // self.frame_rate
+        return replace(self.select(rows), frame=frame, frame_rate=frame_rate, trim=None, until=until)
 
     def with_classes(self, names: Sequence[str]) -> "Events":
         """Named classes get their index in `names`; bare indices are taken to refer to it already."""

@@ -10,8 +10,8 @@ MAX_HELD_SECONDS = 3600  # of --gap and --min-seconds, for which rows wait in me
 RATE_2019 = 50  # frames a second
 EDITIONS = tuple(str(year) for year in range(2019, 2026))
 TIMED_DIALECTS = ("2019-ref", "events", "audacity")  # a row is a whole event, in seconds
-DIALECTS = ("seld", *EDITIONS, "polar", "polar-cm", "polar-m", *TIMED_DIALECTS)
-LABEL_SUFFIXES = (".csv", ".tsv", ".txt")
+DIALECTS = ("seld", *EDITIONS, "polar", "polar-cm", "polar-m", "l3das", *TIMED_DIALECTS, "jsonl")
+LABEL_SUFFIXES = (".csv", ".tsv", ".jsonl", ".txt")
 CLASS_LIST = "classes.txt"  # in or beside a folder of labels, it stands for --classes
 
 

@@ -1,77 +1,135 @@
-"""Label files from one dialect to another."""
+"""Label files from one dialect to another, and a table of several recordings to a file for each."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
-from seldcli.classes import DATASETS, order_classes, positions
-from seldcli.errors import InputError, SeldError
+from seldcli.classes import DATASETS, order_classes
+from seldcli.errors import InputError, SeldError, naming
+from seldcli.events import Events
 from seldcli.io.atomic import write_text
+from seldcli.io.labels.classlist import resolve_classes
 from seldcli.io.labels.dialects import DIALECTS, DialectInDoubt
-from seldcli.io.labels.reader import LabelFile, read_labels
+from seldcli.io.labels.labelfile import LabelFile, rows_of
+from seldcli.io.labels.reader import read_recordings
+from seldcli.io.labels.recordings import write_recordings
 from seldcli.io.labels.writer import format_events, layout_for
-from seldcli.spec.common import STREAM
+from seldcli.linking import tidy_all, tidy_spans
+from seldcli.spec.labels import EventOptions
 
 log = logging.getLogger(__name__)
 
 _DECIMALS = 6  # of degrees, so that a conversion moves no score
+_PEEKED_BYTES = 4096  # enough for a header and some rows
 
 
-def convert_labels(
-    source: Path, target: Path, to: str, dialect: str | None = None, classes: Sequence[str] | None = None
-) -> None:
-    """Write `source`, which is in `dialect` or an evident one, in the dialect `to`.
+@dataclass(frozen=True)
+class Conversion:
+    """How to convert label files to the dialect `to`."""
 
-    `classes` names the indices of both files. Files that belong together need the same: see `shared_classes`.
-    """
-    file = _read(source, dialect, to)
-    events, year = file.events, DATASETS.get(to.removesuffix("-ref"))
-    if not classes and file.names:
-        classes = _class_list(file.names, to)
-    elif not classes and DIALECTS[to].named:
-        implied = DATASETS.get("2019" if file.dialect.name == "2019" else dialect or "", year)
-        classes = implied if implied and events.label.max(initial=0) < len(implied) else None
-    try:
-        layout = layout_for(events, to)
+    to: str
+    dialect: str | None = None  # of the sources, where it is not evident
+    classes: Sequence[str] | None = None  # names the indices of sources and results
+    tidying: EventOptions = EventOptions()
+
+    def with_shared_classes(self, sources: Sequence[Path], roots: Sequence[Path] = ()) -> "Conversion":
+        """With one list for the names in all the files, if they become indices and no list is given."""
+        if self.classes or DIALECTS[self.to].named:
+            return self
+        named = ((file.path, file) for file in self._readable(sources) if file.names)
+        first = next(named, None)
+        if first is None:
+            return self
+        classes = resolve_classes(chain([first], named), usual=DATASETS.get(self.to), roots=roots)
+        if classes and classes not in DATASETS.values():
+            log.info("classes, from index 0: %s", ", ".join(classes))
+        return replace(self, classes=classes)
+
+    def recordings_in(self, source: Path) -> list[str]:
+        """The recordings that a table lists; none for a recording's own file, or for a stream."""
+        if not re.search(b"file|recording", _beginning(source).replace(b"sound_event_recording", b""), re.I):
+            return []
+        return [file.recording for file in self._read(source) if file.recording]
+
+    def write(self, source: Path, target: Path, roots: Sequence[Path] = ()) -> None:
+        """Convert a file; either may be `-`. A `classes.txt` is also looked for in and beside `roots`."""
+        files = self._read(source)
+        first = next(files)
+        if first.recording and self.to == "events":
+            spans = (
+                (file.recording or "", self._events(file, roots).spans(), file.started)
+                for file in chain([first], files)
+            )
+            write_recordings(target, spans)
+        elif next(files, None) is not None:
+            advice = "to split it, give it as a file, and a folder for -o"
+            raise InputError(
+                source, "lists several recordings, and only --to events keeps them in one", advice=advice
+            )
+        else:
+            write_text(target, self._text(first, roots))
+
+    def split(self, source: Path, targets: Mapping[str, Path], roots: Sequence[Path] = ()) -> None:
+        """Write each recording of a table to its own target."""
+        for file in self._read(source):
+            write_text(targets[file.recording or ""], self._text(file, roots))
+
+    def _text(self, file: LabelFile, roots: Sequence[Path]) -> str:
+        events = self._events(file, roots)
+        layout = layout_for(events, self.to)
         if layout.decimals and not layout.timed:
             layout = replace(layout, decimals=_DECIMALS)
-        text = format_events(events.with_classes(classes) if classes else events, layout)
-    except SeldError as error:
-        raise InputError(source, str(error)) from None
-    write_text(target, text)
+        with naming(file.path):
+            return format_events(events, layout)
+
+    def _events(self, file: LabelFile, roots: Sequence[Path]) -> Events:
+        """Named, if a list is known, and tidied."""
+        events = file.events
+        classes = self._classes(file, roots)
+        with naming(file.path):
+            if classes:
+                events = events.with_classes(classes)
+            if self.tidying == EventOptions():
+                return events
+            if file.dialect.timed:
+                return rows_of(tidy_spans(events.spans(), self.tidying))
+            return tidy_all(events, self.tidying)
+
+    def _classes(self, file: LabelFile, roots: Sequence[Path]) -> Sequence[str] | None:
+        writes_names = DIALECTS[self.to].named
+        if file.names and writes_names:
+            return self.classes or order_classes(file.names)
+        usual = DATASETS.get(self.to.removesuffix("-ref"))
+        if not file.names:  # a year stands for its classes, unless they stay indices
+            source_year = "2019" if file.dialect.name == "2019" else self.dialect
+            usual = DATASETS.get(source_year or "", usual) if writes_names else None
+        stays_indices = not file.names and not writes_names
+        return resolve_classes(
+            [(file.path, file)], self.classes, usual=usual, roots=roots, optional=stays_indices
+        )
+
+    def _read(self, source: Path) -> Iterator[LabelFile]:
+        try:
+            yield from read_recordings(source, self.dialect, frame_rate=DIALECTS[self.to].frame_rate)
+        except DialectInDoubt as doubt:
+            raise doubt.with_option("--from") from None
+
+    def _readable(self, sources: Sequence[Path]) -> Iterator[LabelFile]:
+        """The files that may hold names. Those of bare numbers are spared a second reading."""
+        for source in sources:
+            with suppress(SeldError, OSError):  # the file's own conversion reports it
+                first_line, _, rest = _beginning(source).partition(b"\n")
+                if (rest.strip() or first_line).translate(None, b"0123456789+-.,; \t\r\n"):
+                    yield from self._read(source)
 
 
-def shared_classes(sources: Sequence[Path], to: str, dialect: str | None = None) -> tuple[str, ...] | None:
-    """One list for the names in all the files, if `to` turns names into indices."""
-    names: list[str] = []
-    for source in [] if DIALECTS[to].named else sources:
-        with suppress(SeldError, OSError):  # the file's own conversion reports it
-            if source != STREAM and _has_text_below_header(source):
-                names += _read(source, dialect, to).names or ()
-    if not names:
-        return None
-    classes = _class_list(names, to)
-    if classes not in DATASETS.values():
-        log.info("classes, from index 0: %s", ", ".join(classes))
-    return classes
-
-
-def _has_text_below_header(path: Path) -> bool:
-    """A quick test that spares files of bare numbers a second reading."""
+def _beginning(path: Path) -> bytes:
+    """Nothing of a stream, which can be read only once."""
+    if not path.is_file():
+        return b""
     with path.open("rb") as file:
-        first, rest = file.readline(4096), file.read(4096)
-    return bool((rest.strip() or first).translate(None, b"0123456789+-.,; \t\r\n"))
-
-
-def _class_list(names: Sequence[str], to: str) -> tuple[str, ...]:
-    year = DATASETS.get(to)
-    return year if year and min(positions(names, year)) >= 0 else order_classes(names)
-
-
-def _read(source: Path, dialect: str | None, to: str) -> LabelFile:
-    try:
-        return read_labels(source, dialect, frame_rate=DIALECTS[to].frame_rate)
-    except DialectInDoubt as doubt:
-        raise doubt.with_option("--from") from None
+        return file.read(_PEEKED_BYTES)

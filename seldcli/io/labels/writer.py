@@ -1,115 +1,145 @@
-"""Events as the text of a label file."""
+"""Events as a label file, whole or as they become known."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from seldcli.classes import DATASETS, dataset_order, positions
-from seldcli.errors import InputError, SeldError
-from seldcli.events import Events
+from seldcli.classes import DATASETS, year_order
+from seldcli.errors import SeldError, naming
+from seldcli.events import Events, Spans, in_whole_frames
+from seldcli.events.spans import Runs
 from seldcli.geometry import nearest_2019_cell, to_angles, to_vectors
-from seldcli.io.atomic import write_text
+from seldcli.io.atomic import is_stream, write_text
 from seldcli.io.labels.dialects import DIALECTS, Dialect
-from seldcli.io.labels.spans import to_spans
-from seldcli.io.labels.table import protect
-from seldcli.spec.labels import TIMED_DIALECTS
+from seldcli.io.labels.headers import folded_header
+from seldcli.io.labels.lines import frame_lines, header_line, span_lines
 
-AUDACITY_KEYS = {"azimuth": "az", "elevation": "el", "distance_m": "m", "onscreen": "onscreen"}
+_OWN_DIALECTS = ("seld", "events", "audacity", "jsonl")  # whose columns follow what the events have
 _NEED_DISTANCE = ("2024", "polar-cm", "polar-m")  # other layouts with the column get zeros, meaning unknown
 
 
 def write_events(path: Path, events: Events, dialect: str | Dialect | None = None) -> None:
     """Write a whole file atomically; `-` is standard output."""
-    try:
+    with naming(path):
         text = format_events(events, dialect)
-    except SeldError as error:
-        raise InputError(path, str(error)) from None
     write_text(Path(path), text)
 
 
+def format_events(events: Events, dialect: str | Dialect | None = None, header: bool = True) -> str:
+    """The text of a label file."""
+    layout = dialect if isinstance(dialect, Dialect) else layout_for(events, dialect)
+    events = _suited(events, layout)
+    lines = span_lines(events.spans(), layout) if layout.timed else frame_lines(events, layout)
+    return (header_line(layout) if header else "") + "".join(lines)
+
+
 def write_pieces(file: BinaryIO, pieces: Iterable[Events], dialect: str | None, source: Path) -> None:
-    """Write consecutive spans of a system's answer for `source`, each at once if the dialect allows."""
-    pieces = [Events.concatenate(list(pieces))] if dialect in TIMED_DIALECTS else pieces
-    for number, events in enumerate(pieces):
-        if dialect == "2019":
-            events = replace(events, direction=to_vectors(*nearest_2019_cell(*to_angles(events.direction))))
-        try:
-            file.write(format_events(events, dialect, header=not number).encode())
-        except SeldError as error:
-            raise InputError(source, str(error)) from None
+    """Write consecutive pieces of a system's answer for `source`, and flush each line once it is known.
+
+    The first piece decides the columns. Whole events stand in order of their starts; but if `source` is a
+    stream, each is written when it ends. If `pieces` raises, the open events are written first.
+    """
+    pieces = iter(pieces)
+    first = next(pieces, Events.empty())
+    with naming(source):
+        layout = layout_for(first, dialect)
+        suited = (_suited(_as_scored(piece, layout), layout) for piece in chain([first], pieces))
+        if layout.timed:
+            batches = _event_lines(suited, layout, is_live=is_stream(source))
+        else:
+            batches = (frame_lines(piece, layout) for piece in suited)
+        _write_batches(file, layout, batches)
+
+
+def write_spans(file: BinaryIO, pieces: Iterable[Spans], dialect: str, source: Path) -> None:
+    """Write and flush whole events as they come, in a dialect that lists them. Pieces may be empty."""
+    pieces = iter(pieces)
+    first = next(pieces, Events.empty().spans())
+    with naming(source):
+        layout = layout_for(first.events, dialect)
+        suited = (
+            spans._replace(events=_folded_for(spans.events, layout)) for spans in chain([first], pieces)
+        )
+        _write_batches(file, layout, (span_lines(spans, layout) for spans in suited))
+
+
+def _write_batches(file: BinaryIO, layout: Dialect, batches: Iterable[list[str]]) -> None:
+    for lines in chain([[header_line(layout)]], batches):
+        file.write("".join(lines).encode())
         file.flush()
 
 
-def format_events(events: Events, dialect: str | Dialect | None = None, header: bool = True) -> str:
-    """The lines of a file. Except in `spec.TIMED_DIALECTS`, later pieces may follow without `header`."""
-    layout = dialect if isinstance(dialect, Dialect) else layout_for(events, dialect)
-    year = DATASETS.get(layout.name)
-    if year and events.names and len(events.names) == len(year) and min(positions(year, events.names)) >= 0:
-        events = events.with_classes(dataset_order(events.names) or year)
-    if layout.stereo:
-        events = events.folded()
-    if layout.name not in ("events", "audacity"):
-        events = events.at_rate(layout.frame_rate)
-    cells = _cells(events, layout)
-    forms = ["%s" if column.dtype == object else "%.14g" for column in cells]
-    if layout.name == "audacity":
-        settings = "".join(f" {AUDACITY_KEYS[column]}=%.14g" for column in layout.columns[3:])
-        line = f"%.6f\t%.6f\t%s{settings}\n"
-    else:
-        line = ",".join("%d" if c.dtype.kind == "i" else form for c, form in zip(cells, forms, strict=True))
-        line += "\n"
-    head = ",".join(_quoted(protect(h)) for h in layout.header) + "\n" if header and layout.header else ""
-    return head + "".join(map(line.__mod__, zip(*(column.tolist() for column in cells), strict=True)))
-
-
 def layout_for(events: Events, dialect: str | None = None) -> Dialect:
-    """The named dialect; ours take on the columns that the events have, and then a header to name them."""
+    """The named dialect. Ours take on the columns that the events have, and then a header to name them."""
     layout = DIALECTS[dialect or "seld"]
-    if dialect in _NEED_DISTANCE and events.distance is None and len(events):
-        raise SeldError(f"the dialect {dialect} needs distances, and these events have none")
-    if layout.name not in ("seld", "events", "audacity"):
+    if layout.name not in _OWN_DIALECTS:
         return layout
-    columns = (
-        *(column for column in layout.columns if column != "elevation" or not events.stereo),
-        *(["distance_m"] if events.distance is not None else []),
-        *(["onscreen"] if events.onscreen is not None else []),
-    )
-    if columns == layout.columns:
+    columns = list(layout.columns)
+    if events.stereo and layout.name != "jsonl":
+        columns.remove("elevation")
+    if events.distance is not None:
+        columns.append("distance_m")
+    if events.onscreen is not None:
+        columns.append("onscreen")
+    if events.confidence is not None and layout.name == "events":
+        columns.append("confidence")
+
+    if layout.name in ("audacity", "jsonl"):  # which have no header, so that each row states the fold
+        if events.fold and "elevation" in columns:
+            columns.append("fold")
+        return replace(layout, columns=tuple(columns), stated_fold=events.fold)
+    header = folded_header(tuple(columns), events.fold)
+    if header == layout.columns:
         return layout
-    return replace(layout, columns=columns, header=None if layout.name == "audacity" else columns)
+    return replace(layout, columns=tuple(columns), header=header, stated_fold=events.fold)
 
 
-def _cells(events: Events, layout: Dialect) -> list[np.ndarray]:
-    values: dict[str, np.ndarray] = {}
-    if layout.timed:
-        values["start_s"], values["end_s"], events = to_spans(events)
-    zeros = np.zeros(len(events), int)
-    values |= {"frame": events.frame, "class": events.label, "track": events.track}
-    values[""] = np.full(len(events), "", object)
-    values["onscreen"] = zeros if events.onscreen is None else events.onscreen.astype(int)
-    if layout.named and events.names:
-        values["class"] = np.array([_quoted(protect(name), layout) for name in events.names], object)
-        values["class"] = values["class"][events.label]
-    elif layout.name == "audacity":
-        values["class"] = events.label.astype(object)
-
-    def rounded(column: np.ndarray, more_decimals: int = 0) -> np.ndarray:
-        return column.astype(float).round(layout.decimals + more_decimals) + 0.0  # adding 0 clears a -0
-
-    direction = events.direction.astype(float)
-    if "x" in layout.columns:
-        values |= dict(zip("xyz", rounded(direction.T, 4), strict=True))
-    else:
-        azimuth, values["elevation"] = map(rounded, to_angles(direction))
-        values["azimuth"] = np.where(azimuth == 180, -180, azimuth)  # 2019 knows only the latter
-    distance = zeros if events.distance is None else events.distance
-    values["distance_m"], values["distance_cm"] = rounded(distance, 2), (distance * 100.0).round()
-    return [values[column] for column in layout.columns]
+def _suited(events: Events, layout: Dialect) -> Events:
+    """With the layout's class order, fold and frame rate."""
+    if layout.name in _NEED_DISTANCE and events.distance is None and len(events):
+        raise SeldError(f"the dialect {layout.name} needs distances, and these events have none")
+    if events.names and layout.name in DATASETS:
+        events = events.with_classes(year_order(events.names, layout.name))
+    events = _folded_for(events, layout)
+    return events if layout.rateless else events.at_rate(layout.frame_rate)
 
 
-def _quoted(cell: str, layout: Dialect | None = None) -> str:
-    marks = '"\t' if layout and layout.name == "audacity" else '",;|\t'
-    return '"' + cell.replace('"', '""') + '"' if any(mark in cell for mark in marks) else cell
+def _folded_for(events: Events, layout: Dialect) -> Events:
+    """A layout that states no fold holds plain directions, whatever made them."""
+    return events.folded(layout.fold) if layout.fold else replace(events, fold=None)
+
+
+def _as_scored(events: Events, layout: Dialect) -> Events:
+    """A system's directions, moved to the grid of 2019 if that year's scorer is to read them."""
+    if layout.name != "2019":
+        return events
+    return replace(events, direction=to_vectors(*nearest_2019_cell(*to_angles(events.direction))))
+
+
+def _event_lines(pieces: Iterable[Events], layout: Dialect, is_live: bool) -> Iterator[list[str]]:
+    """After each piece, the lines that may be written. Open events are kept as sums, not as rows."""
+    going_on: Runs | None = None
+    ended: list[tuple[int, float, int, int, str]] = []  # a heap, in the order of writing
+    for piece, is_last in in_whole_frames(pieces):
+        runs = going_on.followed_by(piece) if going_on else Runs.of_rows(piece).joined()
+        may_go_on = (runs.last.frame + 1 == piece.until) & (not is_last)
+        going_on, over = runs.select(may_go_on), runs.select(~may_go_on)
+        spans = over.spans()
+        keys = (
+            over.last.frame if is_live else over.first_frame,
+            spans.start,
+            over.last.label,
+            over.last.track,
+        )
+        for entry in zip(*(key.tolist() for key in keys), span_lines(spans, layout), strict=True):
+            heapq.heappush(ended, entry)
+        waits_from = np.inf if is_live or not may_go_on.any() else going_on.first_frame.min()
+        lines = []
+        while ended and ended[0][0] < waits_from:
+            lines.append(heapq.heappop(ended)[-1])
+        yield lines
