@@ -120,7 +120,7 @@ def test_rows_come_while_the_stream_is_open():
     wav = io.BytesIO()
     soundfile.write(wav, burst(48_000), 48_000, format="WAV")
     unsent = 8 * 4800 * (20 - (6 + 5))  # all but frame 5 and the half second after it
-    command = [sys.executable, "-X", "importtime", "-m", "seldcli", "locate", "-", "-o", "-"]
+    command = [sys.executable, "-X", "importtime", "-m", "seldcli", "locate", "-", "-o", "-", "--gap", "0"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, bufsize=0, **pipes) as process:
         process.stdin.write(wav.getvalue()[:-unsent])

@@ -19,9 +19,9 @@ _PRESENCE_FADE = 0.75 ** np.arange(LOOKAHEAD + 1, dtype=np.float32)
 _LEAD_FADE = 0.88 ** np.arange(_LOOKBACK + 1, dtype=np.float32)
 _FEW_DIRECT, _FEW_COHERENT = 0.8, 0.1  # votes so few that any noise has them
 # A logistic regression on the training scenes of the benchmarks, which gives the log odds of a source from:
-_BY_LEAD = 4.3  # its best recent share of the strongest direction's votes, which an echo never wins
-_BY_BEFORE, _BY_AFTER = 0.63, 0.96  # the logarithms of its votes up to the frame, and from it on
-_BIAS = -3.3
+_BY_LEAD = 5.3  # its best recent share of the strongest direction's votes, which an echo never wins
+_BY_PRESENCE = 1.3  # the logarithm of its votes up to the frame or from it on, whichever are fewer
+_BIAS = -2.2
 
 
 def peaks(tallies: Iterable[np.ndarray], threshold: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -38,7 +38,9 @@ def _peaks(context: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarra
     """For the frames of the tallies that have their full context."""
     count = len(context) - _LOOKBACK - LOOKAHEAD
     first = _LOOKBACK - LOOKAHEAD
-    fades = sum(fade * np.eye(count, len(context), first + n, np.float32) for n, fade in enumerate(_PEAK_FADE))
+    fades = sum(
+        fade * np.eye(count, len(context), first + n, np.float32) for n, fade in enumerate(_PEAK_FADE)
+    )
     pooled = (fades @ context[:, : DIRECT + 1].reshape(len(context), -1)).reshape(count, DIRECT + 1, -1)
 
     point, is_peak = _highest_points(pooled[:, DIRECT])
@@ -79,8 +81,8 @@ def _confidence(context: np.ndarray, point: np.ndarray) -> np.ndarray:
     steps = np.arange(LOOKAHEAD + 1)
     before = (context[now - steps, COHERENT, point] * _PRESENCE_FADE).max(axis=2)
     after = (context[now + steps, COHERENT, point] * _PRESENCE_FADE).max(axis=2)
-    log_odds = _BIAS + _BY_LEAD * lead
-    log_odds += _BY_BEFORE * np.log(before + _FEW_COHERENT) + _BY_AFTER * np.log(after + _FEW_COHERENT)
+    presence = np.log(np.minimum(before, after) + _FEW_COHERENT)
+    log_odds = _BIAS + _BY_LEAD * lead + _BY_PRESENCE * presence
     return 1 / (1 + np.exp(-log_odds))
 
 

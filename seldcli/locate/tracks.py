@@ -35,7 +35,9 @@ class Tracks:
             for track, place in enumerate(self._places):
                 distance = math.dist(direction, place)
                 if distance < _SAME_SOURCE:
-                    offers.append((distance + _STALENESS * min(now - self._last_heard[track], 10), row, track))
+                    offers.append(
+                        (distance + _STALENESS * min(now - self._last_heard[track], 10), row, track)
+                    )
         chosen: dict[int, int] = {}
         for _, row, track in sorted(offers):
             if row not in chosen and track not in chosen.values():

@@ -43,7 +43,9 @@ class DirectionFinder:
         self._grid = search_grid(array.fold)
         hertz = hertz[: self.edges[-1]]
 
-        waves = array.steering(hertz, slowness(self._grid.points, array.fold)).T.astype(np.complex64, order="C")
+        waves = array.steering(hertz, slowness(self._grid.points, array.fold)).T.astype(
+            np.complex64, order="C"
+        )
         self._diffuse = self._diffuse_pattern(array, hertz)[:, None]
         radians = self._band_means(hertz)[:, None, None] * radians_per_hertz.repeat(2)
         fade = np.clip((_FADE_END - radians) / (_FADE_END - _FADE_START), 0, 1)
