@@ -1,5 +1,7 @@
 """`seld score`."""
 
+import csv
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import click
 
 from seldcli.cli import options
-from seldcli.spec.common import STREAM
+from seldcli.spec.common import MAX_CLASSES, STREAM
 from seldcli.spec.labels import EDITIONS
-from seldcli.spec.scoring import ANGLE_THRESHOLD, ScoreOptions
+from seldcli.spec.scoring import ANGLE_THRESHOLD, MISSING_POLICIES, ScoreOptions
 
 
 def _patterns(
@@ -29,12 +31,23 @@ def _degrees(text: str) -> float:
     return float(text)
 
 
+def _class_order(text: str) -> tuple[str, ...]:
+    from seldcli.io.labels.classlist import load_classes
+
+    if "," not in text or os.path.isfile(text):  # noqa: PTH113, since Path's test fails on a long list
+        return load_classes(text)
+    names = tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True)))
+    if not all(names) or any(name.isdecimal() and int(name) >= MAX_CLASSES for name in names):
+        raise ValueError
+    return names
+
+
 @click.command(
     epilog=options.examples(
         "seld score metadata/test pred --per-class",
         "seld score metadata_dev/dev-test-tau pred --edition 2024 --jackknife --json",
         "seld score metadata/test pred --group room --per-file",
-        "seld score metadata/test baseline ours",
+        "seld score metadata/test baseline ours --audio foa/test",
     )
 )
 @click.argument("reference", metavar="REF", type=options.PATH)
@@ -49,12 +62,27 @@ def _degrees(text: str) -> float:
 @click.option("--jackknife", is_flag=True, help="Add 95% intervals, from leaving out one file at a time.")
 @click.option(
     "--missing",
-    type=click.Choice(["error", "empty", "skip"]),
+    type=click.Choice(MISSING_POLICIES),
     default="error",
     show_default=True,
-    help="What a reference without a prediction is: an error, all misses, or left out.",
+    help="What a reference without a prediction is: an error, all misses, or left out. "
+    "skip also leaves out predictions without a reference.",
+)
+@click.option(
+    "--audio",
+    type=options.PATH,
+    metavar="PATH",
+    help="File or folder with the recordings. Rows past their ends are dropped and counted.",
 )
 @options.classes
+@click.option(
+    "--pred-classes",
+    metavar="LIST",
+    callback=options.parsed(_class_order, "names or indices between commas, a file or a dataset"),
+    help="What the predictions' indices mean, if not the same as the references': as for --classes, "
+    "or names or indices between commas.",
+)
+@click.option("--trust-classes", is_flag=True, help="Score even if another order of classes fits far better.")
 @click.option("--per-class", is_flag=True, help="Add each class's figures.")
 @click.option("--per-file", is_flag=True, help="Add each file's figures, worst first.")
 @click.option(
@@ -80,23 +108,24 @@ def score(
 ) -> None:
     """Score predictions against reference labels.
 
-    REF and each PRED are label files or folders, in any dialect. Several PRED are compared with the first.
+    REF and each PRED are label files or folders in any dialect, or tables from seld report. Several PRED
+    are compared with the first. References are folded to match a flat array or a line of microphones.
 
-    Without --edition, 2019 event lists and 2025 headers choose their year, and all other files get the 2023
-    metrics with the official scorer's faults corrected. Where such a fault moves an official figure, the
-    corrected one stands below it.
+    Without --edition, the official scorer's faults are corrected: 2019 event lists and 2025 headers choose
+    their year's metrics, and all other files get those of 2023. With it, where such a fault moves a figure,
+    the corrected one stands below it.
     """
     from seldcli.metrics import scoring
 
     if [reference, *predictions].count(STREAM) > 1:
         raise click.UsageError("only one file can come from standard input")
     chosen = ScoreOptions(edition=int(edition) if edition else None, **settings)
-    reports = scoring.score(reference, predictions, chosen)
+    systems = scoring.score(reference, predictions, chosen)
     if as_json:
         import json
 
-        click.echo(json.dumps({"systems": reports} if reports[1:] else reports[0], indent=2))
+        click.echo(json.dumps({"systems": systems} if len(systems) > 1 else systems[0], indent=2))
     else:
         from seldcli.metrics.tables import render
 
-        click.echo(render(reports, chosen.per_class))
+        click.echo(render(systems, chosen.per_class))

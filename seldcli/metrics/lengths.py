@@ -32,14 +32,16 @@ def check_audio_fits(file: LabelFile, audio: Path, seconds: float) -> None:
         raise InputError(file.path, f"{problem}; give --audio the recordings that these labels are of")
 
 
-def rows_past_end(files: Sequence[LabelFile], seconds: Sequence[float]) -> int:
+def rows_past_end(files: Sequence[LabelFile], seconds: Sequence[float], frame_rate: int) -> int:
     return sum(
-        int((file.columns["frame"] >= frames_in(length, file.dialect.frame_rate)).sum())
+        int((file.columns["frame"] >= frames_in(length, frame_rate)).sum())
         for file, length in zip(files, seconds, strict=True)
     )
 
 
-def find_padding(references: Sequence[LabelFile], predictions: Sequence[LabelFile]) -> tuple[Path, str] | None:
+def find_padding(
+    references: Sequence[LabelFile], predictions: Sequence[LabelFile]
+) -> tuple[Path, str] | None:
     """The first prediction whose tail is plainly padding, and how that shows."""
     for reference, prediction in zip(references, predictions, strict=True):
         end, tail_end = seconds_of(reference), seconds_of(prediction)

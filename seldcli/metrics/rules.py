@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from seldcli.errors import SeldError
+from seldcli.geometry import Fold
 from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.labels import RATE_2019
 from seldcli.spec.scoring import ANGLE_THRESHOLD, DEFAULT_EDITION
+
+_ARRAY_OF_FOLD = {"plane": "a flat array", "line": "a line of microphones"}
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,7 @@ class Rules:
     stereo: bool = False  # compare only azimuths, folded to the front
     distance: bool = False  # both sides have distances
     onscreen: bool = False  # both sides have on-screen flags
+    folds: tuple[Fold, ...] = ()  # of the flat arrays and lines that some recordings were made with
 
     @property
     def name(self) -> str:
@@ -130,4 +134,7 @@ class Rules:
             notes.append("official")
         if self.stereo and not self.edition.stereo:
             notes.append("on folded azimuths")
+        if self.folds:
+            arrays = dict.fromkeys(_ARRAY_OF_FOLD[fold.kind] for fold in self.folds)
+            notes.append(f"with directions folded as by {' or '.join(arrays)}")
         return ", ".join(notes)

@@ -1,177 +1,245 @@
-"""Score folders of label files. The result is what `seld score --json` prints."""
+"""Score labels. The result is what `seld score --json` prints."""
 
 import logging
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from seldcli.errors import InputError, SeldError
-from seldcli.io.labels import LabelFile
 from seldcli.metrics import figures
+from seldcli.metrics.comparison import Comparison, System, load_comparison
 from seldcli.metrics.counts import Counts, TooCrowded, count
 from seldcli.metrics.jackknife import interval, leave_one_out
-from seldcli.metrics.pairing import pair_files
+from seldcli.metrics.lengths import rows_past_end
 from seldcli.metrics.rules import Rules
-from seldcli.metrics.trial import Trial, load_trial
-from seldcli.spec.scoring import ANGLE_THRESHOLD, ScoreOptions
+from seldcli.metrics.sides import Labels
+from seldcli.spec.scoring import ScoreOptions
 
 log = logging.getLogger(__name__)
 
-Report = dict[str, Any]
+Scores = dict[str, Any]  # one system's, or a part of them, in the layout of the JSON
 Average = Callable[[Counts, Rules], figures.Figures]
 
 GROUPS = {"room": r"room\d+", "fold": r"(?:fold|split)\d+", "overlap": r"ov\d+"}
 _CAUSES = {  # each with what is counted, in the singular and the plural
     "late": ("it ignores {} past the last frame that it scores", "row", "rows"),
+    "silence": ("it counts {} past the end as rightly silent", "frame", "frames"),
+    "padding": ("it counts {} past the end of the audio", "row", "rows"),
     "absent": ("its macro average counts {} found on neither side", "class", "classes"),
     "apart": ("it counts false alarms as misses in {} with no common frame", "segment", "segments"),
     "order": ("it matches {} in file order, not by track", "row", "rows"),
     "slots": ("it loses {} past the tenth of a class in a frame", "row", "rows"),
 }
+_OTHER_CAUSES = "it rounds angles otherwise, or fails silence on both sides"
 _NOTICEABLE = 5e-6  # the official angle formulas round by less
 
 
-def score(reference: Path, predictions: Sequence[Path], options: ScoreOptions | None = None) -> list[Report]:
-    """A report for each system, on the same files. Those after the first hold their difference from it."""
+@dataclass(frozen=True)
+class _Counted:
+    """One system under one set of rules."""
+
+    rules: Rules
+    counts: Counts
+    faults: Counter[str]
+
+
+def score(
+    reference: Labels, predictions: Sequence[Labels], options: ScoreOptions | None = None
+) -> list[Scores]:
+    """The scores of each system, on the same files. Those after the first hold their difference from it.
+
+    Each side is a path (of a file, a folder or a table of recordings), `Events`, or `Events` by recording.
+    """
     options = options or ScoreOptions()
-    inputs, paths, incomplete = pair_files(reference, predictions, options.missing)
-    trial = load_trial([each.path for each in inputs], paths, options)
-    rules, names = trial.rules, [each.relative.as_posix() for each in inputs]
-    if rules.edition.year == 2019 and options.threshold != ANGLE_THRESHOLD:
-        raise SeldError("the 2019 metrics have no angle threshold; choose another --edition")
-    if len(names) == 1 and (options.jackknife or predictions[1:]):
+    comparison = load_comparison(reference, predictions, options)
+    rules, names = comparison.rules, comparison.recordings
+    if len(names) == 1 and (options.jackknife or len(predictions) > 1):
         log.warning("intervals need at least two files")
-    groups = [group for pattern in options.groups for group in _groups(names, pattern).items()]
-    tallies = [_count(trial, system, rules) for system in trial.systems]
-    reports = []
-    for path, system, (counts, faults) in zip(predictions, trial.systems, tallies, strict=True):
-        report = {
-            "metric": rules.name,
-            "edition": rules.edition.year,
-            "prediction": str(path),
-            "files": len(names),
-            "missing": [each.relative.as_posix() for each in incomplete],
-            "official_average": rules.edition.average,
-            "classes": list(trial.names or range(trial.classes)),
-            **_blocks(counts, rules, options.jackknife, options.per_class),
-        }
-        if not rules.corrected and (corrected := _corrected(trial, system, counts, faults, report)):
-            report["corrected"] = corrected
-        if counts is not tallies[0][0]:
-            report["difference"] = _difference(counts, tallies[0][0], rules)
+    groups = {name: files for pattern in options.groups for name, files in _groups(names, pattern).items()}
+
+    as_asked = [_count(comparison, system, rules) for system in comparison.systems]
+    results = []
+    for system, counted in zip(comparison.systems, as_asked, strict=True):
+        scores = _heading(comparison, system) | _blocks(counted, options)
+        if counted is not as_asked[0]:
+            scores["difference"] = _difference(counted, as_asked[0])
         if groups:
-            report["groups"] = {
-                name: {"files": len(files), **_averages(figures.total(counts, np.array(files)), rules)}
-                for name, files in groups
-            }
+            scores["groups"] = _by_group(counted, groups)
         if options.per_file:
-            report["per_file"] = _per_file(counts, rules, names)
-        reports.append(_plain(report))
-    return reports
+            scores["per_file"] = _per_file(counted, names)
+        results.append(scores)
+    if not rules.corrected:
+        _add_corrected(results, comparison, as_asked, groups, options)
+    return _plain(results)
 
 
-def _count(trial: Trial, system: Sequence[LabelFile], rules: Rules) -> tuple[Counts, Counter[str]]:
-    pairs = list(zip(trial.references, system, strict=True))
+def moved(first: Scores, second: Scores) -> bool:
+    """Whether two blocks differ by more than rounding in a figure. None is NaN."""
+    names = [name for name in first if name in second and name not in ("file", "per_class", "jackknife")]
+    ours, theirs = (np.array([block[name] for name in names], float) for block in (first, second))
+    return not np.allclose(ours, theirs, rtol=0, atol=_NOTICEABLE, equal_nan=True)
+
+
+def _heading(comparison: Comparison, system: System) -> Scores:
+    """What was scored, and how."""
+    rules = comparison.rules
+    heading = {
+        "metric": rules.name,
+        "edition": rules.edition.year,
+        "prediction": str(system.path),
+        "files": len(comparison.recordings),
+        "missing": comparison.incomplete,
+        "official_average": rules.edition.average,
+        "classes": list(comparison.class_names or range(comparison.classes)),
+    }
+    if rules.folds:
+        heading["folds"] = [{"kind": fold.kind, "axis": list(fold.axis)} for fold in rules.folds]
+    if comparison.seconds:
+        heading["rows_past_end"] = rows_past_end(system.files, comparison.seconds, rules.edition.frame_rate)
+    return heading
+
+
+def _count(comparison: Comparison, system: System, rules: Rules) -> _Counted:
+    pairs = list(zip(comparison.references, system.files, strict=True))
+    columns = [(reference.columns, prediction.columns) for reference, prediction in pairs]
     try:
-        return count([(ours.columns, theirs.columns) for ours, theirs in pairs], trial.classes, rules)
+        return _Counted(rules, *count(columns, comparison.classes, rules, comparison.seconds))
     except TooCrowded as error:
         raise InputError(pairs[error.file][error.side].path, str(error)) from None
 
 
 def _kinds(rules: Rules) -> dict[str, Average]:
-    return {"micro": figures.micro, **({"macro": figures.macro} if rules.edition.average == "macro" else {})}
+    if rules.edition.average == "macro":
+        return {"micro": figures.micro, "macro": figures.macro}
+    return {"micro": figures.micro}
 
 
-def _averages(totals: Counts, rules: Rules) -> Report:
+def _averages(totals: Counts, rules: Rules) -> Scores:
     return {kind: average(totals, rules) for kind, average in _kinds(rules).items()}
 
 
-def _blocks(counts: Counts, rules: Rules, jackknife: bool, per_class: bool) -> Report:
+def _blocks(counted: _Counted, options: ScoreOptions) -> Scores:
     """Each average's figures, with those by class in the block that the year ranks by."""
-    totals = figures.total(counts)
-    without = leave_one_out(counts) if jackknife else {}
+    rules, totals = counted.rules, figures.total(counted.counts)
+    without = leave_one_out(counted.counts) if options.jackknife else {}
 
-    def intervals(average: Average) -> Report:
+    def intervals(average: Average) -> Scores:
         others = average(without, rules)
         return {name: interval(value, others[name]) for name, value in average(totals, rules).items()}
 
     blocks = _averages(totals, rules)
     for kind, average in _kinds(rules).items():
-        by_class = kind == rules.edition.average and (kind == "macro" or per_class)
+        by_class = kind == rules.edition.average and (kind == "macro" or options.per_class)
         if by_class:
             blocks[kind]["per_class"] = figures.per_class(totals, rules)
-        if jackknife:
-            extra = {"per_class": intervals(figures.per_class)} if by_class else {}
-            blocks[kind]["jackknife"] = {**intervals(average), **extra}
+        if options.jackknife:
+            blocks[kind]["jackknife"] = intervals(average)
+            if by_class:
+                blocks[kind]["jackknife"]["per_class"] = intervals(figures.per_class)
     return blocks
 
 
-def _corrected(
-    trial: Trial, system: Sequence[LabelFile], counts: Counts, faults: Counter[str], official: Report
-) -> Report | None:
-    """The corrected figures and the faults that were met, if any figure differs."""
-    rules = replace(trial.rules, corrected=True)
-    totals = figures.total(_count(trial, system, rules)[0] if faults else counts)
-    blocks = _averages(totals, rules)
-    if not any(moved(value, official[kind][name]) for kind in blocks for name, value in blocks[kind].items()):
-        return None
-    if "macro" in blocks:
-        blocks["macro"]["per_class"] = figures.per_class(totals, rules)
-        faults = faults + Counter(absent=int(figures.absent(totals).sum()))
-    causes = [
-        cause.format(f"{times:,} {one if times == 1 else many}")
-        for fault, (cause, one, many) in _CAUSES.items()
-        if (times := faults[fault])
-    ]
-    return {**blocks, "causes": causes or ["it rounds at the threshold, or fails silence on both sides"]}
+def _add_corrected(
+    results: Sequence[Scores],
+    comparison: Comparison,
+    official: Sequence[_Counted],
+    groups: dict[str, list[int]],
+    options: ScoreOptions,
+) -> None:
+    """Put `corrected` beside the figures that a fault of the official scorer has moved."""
+    rules = replace(comparison.rules, corrected=True)
+    kinds = _kinds(rules)
+    counted = [None if system.padded else _count(comparison, system, rules) for system in comparison.systems]
+    baseline = counted[0]
+    for scores, faulty, corrected in zip(results, official, counted, strict=True):
+        if corrected is None:
+            continue
+        blocks = _blocks(corrected, options)
+        differs = any(moved(blocks[kind], scores[kind]) for kind in kinds)
+        blocks["causes"] = _causes(faulty, corrected) if differs else []
+        if baseline and corrected is not baseline:
+            blocks["difference"] = _difference(corrected, baseline)
+            differs = differs or "corrected" in results[0]
+        if differs:
+            scores["corrected"] = blocks
+        for name, group in _by_group(corrected, groups).items():
+            if any(moved(group[kind], scores["groups"][name][kind]) for kind in kinds):
+                scores["groups"][name]["corrected"] = {kind: group[kind] for kind in kinds}
+        if options.per_file:
+            by_name = {each.pop("file"): each for each in _per_file(corrected, comparison.recordings)}
+            for each in scores["per_file"]:
+                if moved(by_name[each["file"]], each):
+                    each["corrected"] = by_name[each["file"]]
 
 
-def moved(first: Any, second: Any) -> bool:
-    """Whether two figures differ by more than rounding; None is NaN."""
-    pair = np.array([first, second], float)
-    return not np.isclose(pair[0], pair[1], rtol=0, atol=_NOTICEABLE, equal_nan=True)
+def _causes(official: _Counted, corrected: _Counted) -> list[str]:
+    """The faults of the official scorer that these files met."""
+    faults = official.faults.copy()
+    # Rows past the audio's end are late by corrected rules too, so ignoring them is no fault.
+    faults["padding"] = corrected.faults["late"] - official.faults["late"]
+    faults["late"] = -faults["padding"]
+    if "frames" in official.counts:
+        faults["silence"] = int((official.counts["frames"] - corrected.counts["frames"]).clip(min=0).sum())
+    if official.rules.edition.average == "macro":
+        faults["absent"] = int(figures.absent(figures.total(corrected.counts)).sum())
+    causes = []
+    for fault, (cause, one, many) in _CAUSES.items():
+        if faults[fault] > 0:
+            causes.append(cause.format(f"{faults[fault]:,} {one if faults[fault] == 1 else many}"))
+    return causes or [_OTHER_CAUSES]
 
 
-def _difference(counts: Counts, baseline: Counts, rules: Rules) -> Report:
+def _difference(ours: _Counted, baseline: _Counted) -> Scores:
     """Both systems lose the same file in each jackknife sample, so what the files share cancels."""
 
-    def change(reduce: Callable[[Counts], Counts]) -> Report:
-        ours, theirs = (_averages(reduce(each), rules) for each in (counts, baseline))
-        return {kind: {name: ours[kind][name] - theirs[kind][name] for name in ours[kind]} for kind in ours}
+    def change(reduce: Callable[[Counts], Counts], average: Average) -> Scores:
+        after, before = (average(reduce(each.counts), ours.rules) for each in (ours, baseline))
+        return {name: after[name] - before[name] for name in after}
 
-    without = change(leave_one_out)
-    return {
-        kind: {**block, "jackknife": {name: interval(v, without[kind][name]) for name, v in block.items()}}
-        for kind, block in change(figures.total).items()
-    }
+    blocks = {}
+    for kind, average in _kinds(ours.rules).items():
+        whole, without = change(figures.total, average), change(leave_one_out, average)
+        blocks[kind] = {**whole, "jackknife": {name: interval(whole[name], without[name]) for name in whole}}
+    return blocks
 
 
 def _groups(names: Sequence[str], pattern: str) -> dict[str, list[int]]:
     """The files' numbers by the text that a pattern, or its first group, finds in their relative paths."""
-    search = re.compile(GROUPS.get(pattern, pattern)).search
-    members = defaultdict(list)
+    expression = re.compile(GROUPS.get(pattern, pattern))
+    members: dict[str | None, list[int]] = defaultdict(list)
     for number, name in enumerate(names):
-        found = search(name)
-        members[found and found[min(1, found.re.groups)]].append(number)
+        found = expression.search(name)
+        members[found[min(1, expression.groups)] if found else None].append(number)
     if not any(members):
         raise SeldError(f"no file name matches the group {pattern!r}")
 
     def naturally(name: str | None) -> list[Any]:
+        """So that room2 comes before room10, and the files of no group last."""
         return [not name, *(part.zfill(20) for part in re.split(r"(\d+)", name or ""))]
 
     return {name or f"no {pattern}": members[name] for name in sorted(members, key=naturally)}
 
 
-def _per_file(counts: Counts, rules: Rules, names: Sequence[str]) -> list[Report]:
+def _by_group(counted: _Counted, groups: dict[str, list[int]]) -> Scores:
+    return {
+        name: {
+            "files": len(files),
+            **_averages(figures.total(counted.counts, np.array(files)), counted.rules),
+        }
+        for name, files in groups.items()
+    }
+
+
+def _per_file(counted: _Counted, names: Sequence[str]) -> list[Scores]:
     """Micro figures, worst first; a file with nothing on either side comes last."""
-    values = figures.micro(counts, rules)
+    values = figures.micro(counted.counts, counted.rules)
     badness = np.nan_to_num(values["seld"], nan=np.inf) if "seld" in values else -values["f"]
-    badness[figures.absent(counts).all(axis=1)] = -np.inf
+    badness[figures.absent(counted.counts).all(axis=1)] = -np.inf
     order = np.argsort(-badness, kind="stable")
     return [{"file": names[n], **{name: column[n] for name, column in values.items()}} for n in order]
 
@@ -184,4 +252,4 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_plain, value))
-    return None if value != value else value
+    return None if isinstance(value, float) and math.isnan(value) else value
