@@ -93,7 +93,7 @@ def _is_beyond_chance(votes: np.ndarray, partner: np.ndarray, clear: np.ndarray,
 
 
 def _votes(pairs: Sequence[tuple[Rows, Rows]], classes: int, rules: Rules) -> np.ndarray:
-    """Shaped (true classes, predicted classes). An event's frames share one vote: they are not independent."""
+    """Shaped (true classes, predicted classes). The frames of an event, being alike, share one vote."""
     pairs = pairs[:: math.ceil(len(pairs) / _SAMPLED_FILES)]
     step = 1 + sum(len(rows["frame"]) for pair in pairs for rows in pair) // _SAMPLED_ROWS
     reference, prediction = (_sample([pair[side] for pair in pairs], step, classes) for side in (0, 1))

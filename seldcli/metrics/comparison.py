@@ -271,7 +271,7 @@ def _check_class_order(
     shares = (
         f"{better.right_then:.0%} of the events found would have the right class, not {better.right_now:.0%}"
     )
-    advice = numbering.describe(number, better)
+    advice = numbering.advice(number, better)
     if better.decisive:
         problem = f"its classes seem to be in another order, in which {shares}"
         raise InputError(system.path, f"{problem}; {advice} (--trust-classes scores them as they are)")

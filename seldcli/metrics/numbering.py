@@ -4,20 +4,18 @@ import csv
 import io
 import logging
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seldcli.classes import DATASETS, dataset_order, order_classes, plain, positions
 from seldcli.errors import InputError
-from seldcli.io import sidecar
 from seldcli.io.labels import LabelFile
 from seldcli.io.labels.classlist import class_list_files, resolve_classes
 from seldcli.metrics.checks import Files
 from seldcli.metrics.class_order import Reordering
 from seldcli.metrics.sides import IN_MEMORY, lookup_path
-from seldcli.spec.common import STREAM
 from seldcli.spec.scoring import ScoreOptions
 
 log = logging.getLogger(__name__)
@@ -38,145 +36,101 @@ class Numbering:
     references_named: bool
     only_usual: bool  # nothing but the year says that the classes have these names
 
-    def describe(self, system: int, better: Reordering) -> str:
-        """The order that fits a system, as the option that brings it about."""
+    def advice(self, system: int, better: Reordering) -> str:
+        """The order that fits a system, with the option that brings it about."""
         own_indices = self.taken_for[system]
         if own_indices is None:
             order = self._listed(np.argsort(better.order).tolist())
             return f"give --classes a file that names the references' classes in the order {order}"
-        return f"give --pred-classes {shlex.quote(self._listed(better.order[own_indices].tolist()))}"
+        # A class that occurs nowhere has no index to be moved to, and keeps its own.
+        indices = [better.order[index] if 0 <= index < self.classes else index for index in own_indices]
+        return f"give --pred-classes {shlex.quote(self._listed(indices))}"
 
     def _listed(self, indices: Sequence[int]) -> str:
+        """As `--pred-classes` reads them: one row of CSV."""
         names = None if self.only_usual else self.names
-        return _joined(names[index] if names else str(index) for index in indices)
-
-
-def _joined(names: Iterable[str]) -> str:
-    """As `--pred-classes` reads them: one row of CSV."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow(names)
-    return text.getvalue()
+        text = io.StringIO()
+        row = [names[index] if names and 0 <= index < len(names) else index for index in indices]
+        csv.writer(text, lineterminator="").writerow(row)
+        return text.getvalue()
 
 
 def number_classes(
     references: Files, systems: Sequence[Files], options: ScoreOptions, year: int | None
 ) -> Numbering:
     """`year` is the edition asked for, or the one whose layout the references have."""
-    references_named = any(file.names for file in references)
-    beside = not options.classes and bool(class_list_files(map(lookup_path, references)))
-    listed = _resolve(references, options.classes) if options.classes or beside else None
+    listed = options.classes
+    if not listed and class_list_files(map(lookup_path, references)):
+        listed = _resolve(references)
     usual = DATASETS.get(str(year))
-
-    # A model's names say what its indices mean only if the references have names to compare them with.
+    references_named = any(file.names for file in references)
+    if not references_named and not listed and (own := _model_names(systems)):
+        usual = own  # a model is trained on the indices of the labels, and only names them
     indexed = [any(len(file) and not file.names for file in system) for system in systems]
-    if references_named or listed:
-        orders = [_own_order(system, listed, options) for system in systems]
-    else:
-        orders = [options.pred_classes] * len(systems)
-        usual = usual or next((names for system in systems if (names := _model_names(system))), None)
-    systems = [_named(system, order) for system, order in zip(systems, orders, strict=True)]
-    predictions = [file for system in systems for file in system if len(file) or file.names]
 
+    order = options.pred_classes
+    if order:
+        systems = [[_in_order(file, order) for file in system] for system in systems]
     for system in systems:
         _check_shared_names(references, system, listed or usual)
-    if options.classes:
-        _warn_of_unusual_order([*references, *predictions], options.classes)
-        names = listed
-    elif listed:  # a system may know more classes than the references' list
-        used = order_classes(name for file in predictions for name in file.names_in_use)
-        names = (*listed, *(name for name, at in zip(used, positions(used, listed), strict=True) if at < 0))
-    else:
-        names = _resolve([*references, *predictions], usual=usual)
-        if names is None and usual and (options.edition or _highest(references) < len(usual)):
-            names = usual  # so that a predicted class outside it is found out
+    predictions = [file for system in systems for file in system if len(file) or file.names]
+    names = _class_names(references, predictions, listed, usual, options)
 
     renumbered = [[_renumbered(file, names) for file in side] for side in (references, *systems)]
-    classes = len(names) if names else 1 + max(*map(_highest, renumbered), *map(_highest_of, orders))
-    taken_for = [
-        _indices_of(order, names) if order else list(range(classes)) if has_indices else None
-        for order, has_indices in zip(orders, indexed, strict=True)
-    ]
-    only_usual = not (listed or references_named or any(file.names for file in predictions))
+    classes = len(names) if names else 1 + max(map(_highest, renumbered))
+    own_indices = list(range(classes))
+    if order:
+        own_indices = list(map(int, order)) if _are_indices(order) else positions(order, names or ())
+    taken_for = [own_indices if has_indices else None for has_indices in indexed]
+    only_usual = not (listed or any(file.names for file in (*references, *predictions)))
     return Numbering(classes, names, renumbered[0], renumbered[1:], taken_for, references_named, only_usual)
 
 
-def _resolve(files: Files, given: Names | None = None, usual: Names | None = None) -> Names | None:
-    return resolve_classes(((lookup_path(file), file) for file in files), given, usual=usual)
+def _class_names(
+    references: Files, predictions: Files, listed: Names | None, usual: Names | None, options: ScoreOptions
+) -> Names | None:
+    """`listed` is from --classes or the references' classes.txt, and `usual` from the year."""
+    if options.classes:
+        _warn_of_unusual_order([*references, *predictions], options.classes)
+        return options.classes
+    if listed:  # a system may know more classes than the references' list
+        used = order_classes(name for file in predictions for name in file.names_in_use)
+        return (*listed, *(name for name, at in zip(used, positions(used, listed), strict=True) if at < 0))
+    names = _resolve([*references, *predictions], usual)
+    if names is None and usual and (options.edition or _highest(references) < len(usual)):
+        return usual  # so that a predicted class outside it is found out
+    return names
+
+
+def _resolve(files: Files, usual: Names | None = None) -> Names | None:
+    return resolve_classes(((lookup_path(file), file) for file in files), usual=usual)
 
 
 def _highest(files: Files) -> int:
     return int(max((file.label.max(initial=0) for file in files), default=0))
 
 
+def _model_names(systems: Sequence[Files]) -> Names | None:
+    """The whole class list that events in memory bring along. A list of events knows only its own names."""
+    files = (file for system in systems for file in system if file.path == IN_MEMORY)
+    return next((file.names for file in files if file.names and not file.dialect.timed), None)
+
+
 def _are_indices(order: Names) -> bool:
     return all(name.isdecimal() for name in order)
 
 
-def _highest_of(order: Names | None) -> int:
-    return max(map(int, order)) if order and _are_indices(order) else 0
-
-
-def _indices_of(order: Names, names: Names | None) -> list[int]:
-    return list(map(int, order)) if _are_indices(order) else positions(order, names or ())
-
-
-def _own_order(system: Files, listed: Names | None, options: ScoreOptions) -> Names | None:
-    """What a system's indices stand for, if that is known apart from the references' list."""
-    if options.pred_classes:
-        return options.pred_classes
-    own = None if any(file.names for file in system) else _model_names(system)
-    if not own or _are_indices(own):
-        return None
-    if not listed:
-        return own
-    places = positions(own, listed)
-    if max(places) < 0:  # other words for the classes, so only the indices can pair them
-        return None
-    if not options.classes:
-        return own
-    if not options.trust_classes and any(place not in (-1, index) for index, place in enumerate(places)):
-        order = shlex.quote(_joined(own))
-        problem = "was predicted with its classes in another order than that of --classes"
-        raise InputError(system[0].path, f"{problem}; give --pred-classes {order}")
-    return None
-
-
-def _model_names(system: Files) -> Names | None:
-    """The classes of the model that made the predictions, if `seld predict` left word of them."""
-    filled = [file for file in system if len(file)] or system
-    first = filled[0]
-    if first.path == IN_MEMORY:
-        return None if first.dialect.timed else first.names  # a list of events knows only its own names
-    if first.path == STREAM or first.names:
-        return None
-    names = _recorded_names(first)
-    if names and dataset_order(names) and first.dialect.name not in ("seld", "polar", "polar-m", "polar-cm"):
-        return None  # a year's layout is written in that year's order
-    return names if names and all(_recorded_names(file) == names for file in filled[1:]) else None
-
-
-def _recorded_names(file: LabelFile) -> Names | None:
-    names = sidecar.read(file.path).get("classes")
-    return tuple(names) if names and sidecar.is_as_written(file.path) else None
-
-
-def _named(system: Files, order: Names | None) -> list[LabelFile]:
-    """The files whose indices follow `order`, with its names, or with the indices that it lists."""
-    if not order:
-        return list(system)
-    files = []
-    for file in system:
-        if not file.names:
-            outside = (file.label < 0) | (file.label >= len(order))
-            if outside.any():
-                problem = f"the class is outside 0 to {len(order) - 1}; see --pred-classes"
-                raise InputError(file.path, problem, int(file.columns["line"][outside.argmax()]))
-            if _are_indices(order):
-                file = replace(file, columns={**file.columns, "label": np.array(order, int)[file.label]})
-            else:
-                file = replace(file, names=order)
-        files.append(file)
-    return files
+def _in_order(file: LabelFile, order: Names) -> LabelFile:
+    """A file whose indices follow `order`, with its names, or with the indices that it lists."""
+    if file.names:
+        return file
+    outside = (file.label < 0) | (file.label >= len(order))
+    if outside.any():
+        problem = f"the class is outside 0 to {len(order) - 1}; see --pred-classes"
+        raise InputError(file.path, problem, int(file.columns["line"][outside.argmax()]))
+    if _are_indices(order):
+        return replace(file, columns={**file.columns, "label": np.array(order, int)[file.label]})
+    return replace(file, names=order)
 
 
 def _check_shared_names(references: Files, system: Files, listed: Names | None) -> None:

@@ -39,6 +39,11 @@ class Entry:
         return self.relative.as_posix()
 
     @property
+    def bare_name(self) -> Path:
+        """Without the suffix of its audio or labels."""
+        return _with_one_suffix(self.relative).with_suffix("")
+
+    @property
     def place(self) -> Path:
         """Where the labels lie, or would lie if each recording of a table had a file."""
         return self.path if self.held is None or self.held.recording is None else self.path / self.relative

@@ -1,0 +1,1 @@
+"""What the labels of many recordings add up to: how often, how long and from where."""

@@ -1,0 +1,69 @@
+"""How much of each step of time each class sounds, along one axis for all the recordings."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from seldcli.report.summary import Summary
+
+_DAY = 86_400
+_STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, _DAY)
+_MOST_STEPS = 300  # so that each is wide enough to see in print
+_LEAST_COVERED = 0.02  # of the clock's span; recordings that fill less would be slivers, and go end to end
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    """Times are seconds along the axis."""
+
+    midnight: datetime | None  # the clock at 0; None if the recordings lie end to end
+    stretches: np.ndarray  # (recordings, 2): where each starts and ends
+    edges: np.ndarray  # (steps + 1,)
+    recorded: np.ndarray  # (steps,) seconds of audio in each step
+    sounding: dict[int, np.ndarray]  # by class, (steps,) seconds
+
+    @property
+    def step(self) -> float:
+        return float(self.edges[1] - self.edges[0])
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Activity":
+        lengths = np.array([period.seconds for period in summary.periods])
+        starts, midnight = lengths.cumsum() - lengths, None
+        clock = summary.clock
+        if clock and timedelta(seconds=lengths.sum()) >= _LEAST_COVERED * (clock[1] - clock[0]):
+            midnight = datetime.combine(clock[0].date(), datetime.min.time(), clock[0].tzinfo)
+            starts = np.array(
+                [(each.started - midnight).total_seconds() for each in summary.periods if each.started]
+            )
+        stretches = np.column_stack([starts, starts + lengths])
+
+        first, last = stretches.min(), max(stretches.max(), stretches.min() + 1)
+        finest = (last - first) / _MOST_STEPS
+        step = next((each for each in _STEPS if each >= finest), _DAY * math.ceil(finest / _DAY))
+        edges = np.arange(math.floor(first / step), math.ceil(last / step) + 1) * step
+
+        sounding = {}
+        for each in summary.classes:
+            pairs = zip(starts, summary.periods, strict=True)
+            times = [
+                start + period.sounding[each.label]
+                for start, period in pairs
+                if each.label in period.sounding
+            ]
+            sounding[each.label] = _seconds_in_steps(np.concatenate(times), edges)
+        return cls(midnight, stretches, edges, _seconds_in_steps(stretches, edges), sounding)
+
+
+def _seconds_in_steps(stretches: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How much of the (start, end) rows lies between each two edges."""
+
+    def passed(times: np.ndarray) -> np.ndarray:
+        """At each edge, the sum of the time since each of the earlier `times`."""
+        times = np.sort(times)
+        earlier = np.searchsorted(times, edges)
+        return earlier * edges - np.r_[0, times.cumsum()][earlier]
+
+    return np.diff(passed(stretches[:, 0]) - passed(stretches[:, 1])).round(4)
