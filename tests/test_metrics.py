@@ -11,11 +11,16 @@ from scipy.stats import t
 
 from seldcli.errors import SeldError
 from seldcli.events import Events
-from seldcli.geometry import Transform, angle_between, to_vectors, unit
+from seldcli.geometry import Fold, Transform, angle_between, to_vectors, unit
 from seldcli.metrics import counts
+from seldcli.metrics.class_order import better_order
 from seldcli.metrics.jackknife import student_t
 from seldcli.metrics.matching import assign
+from seldcli.metrics.rows import rows_of
+from seldcli.metrics.rules import EDITIONS, Rules
+from seldcli.metrics.scoring import score
 from seldcli.metrics.validation import evaluate
+from seldcli.spec import ScoreOptions
 
 CLASSES = 3
 
@@ -111,6 +116,87 @@ def test_stereo_folds_both_sides():
     ahead = replace(behind, direction=to_vectors([35], 0))
     assert evaluate([(behind, ahead)], 1).f == 0
     assert evaluate([(behind, ahead.folded())], 1).le == pytest.approx(5)
+
+
+def test_each_file_is_folded_as_its_own_prediction():
+    below = Events(*np.zeros((3, 1), int), to_vectors([150], -40))
+    flat, line = Fold.about("plane", np.eye(3)[2]), Fold.about("line", np.eye(3)[1])
+    folded = [(below, below.folded(fold)) for fold in (flat, line, None)]
+    assert evaluate(folded, 1).le == pytest.approx(0, abs=1e-6)
+    above = replace(below, direction=to_vectors([150], 40))
+    assert evaluate([*folded, (below, above)], 1).le == pytest.approx(80 / 4)
+
+
+@pytest.mark.parametrize("year", EDITIONS)
+def test_every_edition_ranks_perfect_before_rough_before_silent(pairs, year):
+    truth = [replace(ours, distance=np.full(len(ours), 2.0)) for ours, _ in pairs]
+    perfect = evaluate([(each, each) for each in truth], CLASSES, year)
+    rough = evaluate([(each, each.select(slice(40))) for each in truth], CLASSES, year)
+    silent = evaluate([(each, Events.empty()) for each in truth], CLASSES, year)
+    assert perfect.seld == pytest.approx(0, abs=1e-5)
+    assert perfect.seld < rough.seld < silent.seld <= 1
+    too_far = evaluate([(each, replace(each, distance=3 * each.distance)) for each in truth], CLASSES, year)
+    assert (too_far.f, too_far.rel_distance_error) == ((0, pytest.approx(2)) if year >= 2024 else (1, None))
+
+
+@pytest.mark.parametrize("year", [2020, 2021, 2023, 2024])
+def test_validation_gives_the_corrected_figures_of_the_command(pairs, year):
+    pairs = [[replace(side, distance=2 + side.direction[:, 1]) for side in pair] for pair in pairs]
+    references, predictions = ({str(n): pair[side] for n, pair in enumerate(pairs)} for side in (0, 1))
+    (scores,) = score(references, [predictions], ScoreOptions(edition=year))
+    assert evaluate(pairs, CLASSES, year).seld == pytest.approx(
+        scores.get("corrected", scores)["micro"]["seld"]
+    )
+
+
+@pytest.mark.parametrize("year", EDITIONS)
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_long_file_counts_the_same_in_pieces(year, corrected, monkeypatch):
+    random = np.random.default_rng(3)
+    pair = [rows_of(scene(random, 400)) for _ in range(2)]
+    for rows in pair:  # on both sides of several minutes' borders
+        rows["frame"] = rows["frame"] // 3 + random.integers(1, 5, 400) * 3000 - 13
+    rules = Rules(EDITIONS[year], corrected)
+    whole, faults = counts.count([pair, pair], CLASSES, rules)
+    monkeypatch.setattr(counts, "_ROWS_AT_ONCE", 50)
+    in_pieces, their_faults = counts.count([pair, pair], CLASSES, rules)
+    assert their_faults == faults
+    for name, tally in whole.items():
+        np.testing.assert_allclose(in_pieces[name], tally)
+
+
+def one_after_another(labels):
+    """An event of five frames for each class given."""
+    frame = np.add.outer(10 * np.arange(len(labels)), np.arange(5)).ravel()
+    return rows_of(Events(frame, np.repeat(labels, 5), 0 * frame, to_vectors(frame // 10 * 50, 0)))
+
+
+def is_refused(true, guessed, classes):
+    better = better_order([(one_after_another(true), one_after_another(guessed))], classes, Rules())
+    return bool(better and better.decisive)
+
+
+@pytest.mark.parametrize(("classes", "events"), [(2, 10), (3, 12), (5, 8), (11, 6), (11, 30), (13, 300)])
+def test_classes_at_chance_are_not_taken_for_another_order(classes, events):
+    draws = np.random.default_rng(classes).integers(0, classes, (100, 2, events))
+    assert sum(is_refused(true, guessed, classes) for true, guessed in draws) <= 2
+
+
+def test_systematic_mistakes_are_not_taken_for_another_order():
+    true = np.arange(200) % 4
+    assert not is_refused(true, 0 * true, 4)
+    assert not is_refused(true, np.array([2, 2, 0, 0])[true], 4)
+    assert not is_refused(true, np.array([1, 1, 2, 3])[true], 4)
+
+
+@pytest.mark.parametrize(("accuracy", "events"), [(1, 22), (0.8, 60), (0.4, 600)])
+def test_another_order_is_found_even_of_a_weak_system(accuracy, events):
+    random = np.random.default_rng(events)
+    true, own_index = np.arange(events) % 11, random.permutation(11)
+    guessed = np.where(random.random(events) < accuracy, true, random.integers(0, 11, events))
+    better = better_order([(one_after_another(true), one_after_another(own_index[guessed]))], 11, Rules())
+    assert better.decisive
+    assert better.order[own_index].tolist() == list(range(11))
 
 
 @pytest.mark.parametrize("shape", [(1, 4), (2, 2), (2, 5), (3, 3), (6, 7)])

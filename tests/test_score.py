@@ -48,7 +48,9 @@ def has(block, **figures):
 
 
 def test_2019_rounds_down_and_divides_by_all_predictions(score):
-    report = score(HEADER_2019 + "knock,0,0.02,0,30,1", "0,0,39,0 1,0,29,0 1,1,90,0 49,2,0,0")
+    report = score(
+        HEADER_2019 + "knock,0,0.02,0,30,1", "0,0,39,0 1,0,29,0 1,1,90,0 49,2,0,0", "--edition", 2019
+    )
     assert report["metric"] == "DCASE 2019 metrics, official"
     has(report["micro"], er=1, f=2 / 3, doa_error=10 / 4, frame_recall=2998 / 3000)
 
@@ -76,7 +78,7 @@ def test_2024_needs_angle_and_distance(score):
 
 def test_2025_folds_and_checks_the_screen(score):
     reference = HEADER_2025 + "0,0,0,30,200,1 1,0,0,30,200,1 2,0,0,30,200,1"
-    report = score(reference, HEADER_2025 + "0,0,0,130,100,1 1,0,0,30,200,0")
+    report = score(reference, HEADER_2025 + "0,0,0,130,100,1 1,0,0,30,200,0", "--edition", 2025)
     assert report["metric"] == "DCASE 2025 metrics, official"
     has(report["micro"], f=1, doa_error=10, distance_error=50, onscreen_accuracy=0.5, f_onscreen=0.5)
     has(report["macro"], f=1 / 13)

@@ -1,8 +1,11 @@
-"""The official scorers' own results."""
+"""Each year's official figures: on the cases in `scoring/`, and on the official scorers' own results."""
 
 import json
+from pathlib import Path
 
 import pytest
+
+YEARS = range(2019, 2026)
 
 
 def differences(found, expected, path=""):
@@ -16,13 +19,22 @@ def differences(found, expected, path=""):
         yield path, found, expected
 
 
-@pytest.mark.parametrize("year", range(2019, 2026))
-def test_every_case_matches(seld, shared, year):
+def check(seld, case, year):
+    options = ("--edition", year, "--missing", "skip", "--jackknife", "--json")
+    found = json.loads(seld("score", case / "ref", case / "pred", *options).stdout)
+    expected = json.loads((case / "expected.json").read_text())
+    assert ("macro" in found) == ("macro" in expected)
+    assert not list(differences(found, expected, case.name))
+
+
+@pytest.mark.parametrize("year", YEARS)
+def test_our_own_case_keeps_its_figures(seld, year):
+    check(seld, Path(__file__).parent / "scoring" / str(year), year)
+
+
+@pytest.mark.parametrize("year", YEARS)
+def test_every_case_of_the_official_scorers_matches(seld, shared, year):
     cases = sorted((shared / "scoring" / "cases" / str(year)).iterdir())
     assert cases
     for case in cases:
-        options = ("--edition", year, "--missing", "skip", "--jackknife", "--json")
-        found = json.loads(seld("score", case / "ref", case / "pred", *options).stdout)
-        expected = json.loads((case / "expected.json").read_text())
-        assert ("macro" in found) == ("macro" in expected)
-        assert not list(differences(found, expected, case.name))
+        check(seld, case, year)
