@@ -13,12 +13,11 @@ import numpy as np
 from seldcli.errors import InputError
 from seldcli.events import Events
 from seldcli.io.corpus import Companions, Input, find_inputs
-from seldcli.io.labels import LabelFile, find_labels
+from seldcli.io.labels import LabelFile, find_labels, recording_path
 from seldcli.io.labels.writer import layout_for
 from seldcli.metrics.rows import rows_of
 from seldcli.spec.audio import AUDIO_SUFFIXES
 from seldcli.spec.common import STREAM
-from seldcli.spec.labels import LABEL_SUFFIXES
 
 Labels = str | PathLike[str] | Events | Mapping[str, Events]  # the mapping's keys name recordings
 Read = Callable[[Path], list[LabelFile]]  # gives one for each recording in a file
@@ -34,19 +33,34 @@ class Entry:
     relative: Path  # what names the recording
     held: LabelFile | None = None
 
+    @classmethod
+    def listed(cls, file: LabelFile) -> "Entry":
+        """For one of the recordings in a table or a mapping."""
+        return cls(file.path, Path(file.recording or ""), file)
+
     @property
     def name(self) -> str:
         return self.relative.as_posix()
 
-    @property
+    @cached_property
     def bare_name(self) -> Path:
-        """Without the suffix of its audio or labels."""
-        return _with_one_suffix(self.relative).with_suffix("")
+        """Without a suffix: a table may name a recording by its audio, by its labels, or bare."""
+        return recording_path(self.name) if self.is_listed else self.relative.with_suffix("")
+
+    @property
+    def stem(self) -> str:
+        """What two names of one recording have in common. macOS decomposes accents."""
+        return normalize("NFC", self.bare_name.name).casefold()
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is one of the recordings in a table or a mapping."""
+        return self.held is not None and self.held.recording is not None
 
     @property
     def place(self) -> Path:
         """Where the labels lie, or would lie if each recording of a table had a file."""
-        return self.path if self.held is None or self.held.recording is None else self.path / self.relative
+        return Path(f"{self.path}/{self.name}") if self.is_listed else self.path
 
     def read(self, read: Read) -> LabelFile:
         if self.held is not None:
@@ -72,8 +86,9 @@ class Side:
         if isinstance(labels, Events):
             return cls(IN_MEMORY, [Entry(IN_MEMORY, IN_MEMORY, as_file(labels))], is_single=True)
         if isinstance(labels, Mapping):
-            files = [as_file(events, str(name)) for name, events in labels.items()]
-            return cls(IN_MEMORY, [Entry(IN_MEMORY, Path(file.recording or ""), file) for file in files])
+            return cls(
+                IN_MEMORY, [Entry.listed(as_file(events, str(name))) for name, events in labels.items()]
+            )
         path = Path(labels)
         if path.is_dir():
             folder = find_labels([path], kind=kind)
@@ -82,16 +97,16 @@ class Side:
         files = read(path)
         if len(files) == 1 and files[0].recording is None:
             return cls(path, [Entry(path, find_inputs([path], ())[0].relative, files[0])], is_single=True)
-        return cls(path, [Entry(path, Path(file.recording or ""), file) for file in files])
+        return cls(path, list(map(Entry.listed, files)))
 
     def namesake(self, other: Entry, other_side: "Side") -> Entry | None:
         """The entry for the same recording: by relative path, else by stem."""
-        candidates = self._by_stem.get(_stem(other.relative), [])
+        candidates = self._by_stem.get(other.stem, [])
         if not candidates:
             return None
         if self.folder and (other_side.folder or other_side.is_single):
             return self._by_path[self.folder.match(Input(other.path, other.relative))]
-        same_folder = [each for each in candidates if each.relative.parent == other.relative.parent]
+        same_folder = [each for each in candidates if each.bare_name.parent == other.bare_name.parent]
         first, *rivals = same_folder or candidates
         if rivals:
             raise InputError(other.place, f"could belong with {first.place} or {rivals[0].place}")
@@ -101,7 +116,7 @@ class Side:
     def _by_stem(self) -> dict[str, list[Entry]]:
         found = defaultdict(list)
         for entry in self.entries:
-            found[_stem(entry.relative)].append(entry)
+            found[entry.stem].append(entry)
         return found
 
     @cached_property
@@ -111,9 +126,9 @@ class Side:
 
 def find_audio(entries: Sequence[Entry], audio: Path) -> list[Path]:
     """Each entry's recording, at or below `audio`."""
-    wanted = [Input(entry.place, _with_one_suffix(entry.relative)) for entry in entries]
+    wanted = [Input(entry.place, Path(f"{entry.bare_name}.csv")) for entry in entries]
     # Recordings that share a stem are told apart as files, which those of a table are not.
-    are_files = len(entries) == 1 or all(entry.place == entry.path for entry in entries)
+    are_files = len(entries) == 1 or not any(entry.is_listed for entry in entries)
     recordings = Companions([audio], AUDIO_SUFFIXES, "audio", wanted if are_files else ())
     return [recordings.match(each) for each in wanted]
 
@@ -121,15 +136,6 @@ def find_audio(entries: Sequence[Entry], audio: Path) -> list[Path]:
 def lookup_path(file: LabelFile) -> Path:
     """Where to look for the file's class list. Events in memory, like a stream, lie beside nothing."""
     return STREAM if file.path == IN_MEMORY else file.path
-
-
-def _with_one_suffix(name: Path) -> Path:
-    """A table may name a recording by its audio, by its labels or bare, and a bare name may hold a dot."""
-    return name if name.suffix.lower() in (*AUDIO_SUFFIXES, *LABEL_SUFFIXES) else Path(f"{name}.csv")
-
-
-def _stem(name: Path) -> str:
-    return normalize("NFC", _with_one_suffix(name).stem).casefold()  # macOS decomposes accents
 
 
 def as_file(events: Events, recording: str | None = None) -> LabelFile:

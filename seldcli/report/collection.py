@@ -81,7 +81,7 @@ def _read(roots: Sequence[Path], dialect: str | None, skip: Path | None) -> Iter
             if file.recording is None:
                 yield Entry(each.path, prefixes.get(folder, Path()) / each.relative, file), file
             else:
-                yield Entry(each.path, Path(file.recording), file), file
+                yield Entry.listed(file), file
 
 
 def _check_names_differ(entries: Sequence[Entry]) -> None:
