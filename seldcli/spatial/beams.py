@@ -33,15 +33,6 @@ class Course:
         return unit(np.column_stack([np.interp(times, self.times, axis) for axis in self.directions.T]))
 
 
-@dataclass(frozen=True)
-class Suppression:
-    """A cell's gain is (own / (own + rivals * theirs + diffuse * rest)) ** exponent, in powers."""
-
-    rivals: float
-    diffuse: float
-    exponent: float
-
-
 @dataclass(frozen=True, eq=False)
 class Beam:
     weights: np.ndarray  # (frames, 4); a plane wave from the source passes as it is in W
@@ -49,9 +40,12 @@ class Beam:
 
     @classmethod
     def aim(
-        cls, spectra: np.ndarray, first: int, source: Course, rivals: Sequence[Course], suppression: Suppression
+        cls, spectra: np.ndarray, first: int, source: Course, rivals: Sequence[Course], strength: float
     ) -> "Beam":
-        """For ACN/SN3D spectra shaped (4, frames, bins), which begin at frame `first`."""
+        """For ACN/SN3D spectra shaped (4, frames, bins), which begin at frame `first`.
+
+        A cell's gain is the source's share of all the beams' power, raised to `strength`.
+        """
         times = (first + np.arange(spectra.shape[1])) / FRAME_RATE
         steering = [_steering(source.at(times))]
         for rival in rivals:
@@ -65,15 +59,14 @@ class Beam:
         weights = np.linalg.solve(covariance, towards)
         weights /= np.maximum((weights * towards).sum(axis=1, keepdims=True), 1e-9)
         weights = weights.mT * _N3D / 2  # (frames, sources, 4)
-        if len(steering) == 1 and not suppression.diffuse:
+        if len(steering) == 1:
             return cls(weights[:, 0], np.ones(spectra.shape[1:], np.float32))
 
-        powers = _powers(weights, spectra)
+        beams = _mixed(weights, spectra)
+        powers = real_product(beams, beams)
         own = _steadied(powers[:, 0]) + 1e-30
-        unwanted = suppression.rivals * powers[:, 1:].sum(axis=1)
-        if suppression.diffuse:
-            unwanted += suppression.diffuse * _diffuse_power(spectra, covariance, weights[:, 0])
-        return cls(weights[:, 0], (own / (own + _steadied(unwanted))) ** suppression.exponent)
+        theirs = _steadied(powers[:, 1:].sum(axis=1))
+        return cls(weights[:, 0], (own / (own + theirs)) ** strength)
 
     def apply(self, spectra: np.ndarray) -> np.ndarray:
         """From (4, frames, bins) to (frames, bins)."""
@@ -133,18 +126,6 @@ def _steering(directions: np.ndarray) -> np.ndarray:
 def _mixed(weights: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     """(frames, beams, bins). The weights are real, so real and imaginary parts go through one product."""
     return (weights @ spectra.view(np.float32).swapaxes(0, 1)).view(np.complex64)
-
-
-def _powers(weights: np.ndarray, spectra: np.ndarray) -> np.ndarray:
-    beams = _mixed(weights, spectra)
-    return real_product(beams, beams)
-
-
-def _diffuse_power(spectra: np.ndarray, covariance: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """What a beam passes of the diffuse sound, judged by what is left when all the sources are nulled."""
-    blocking = np.linalg.inv(covariance)
-    per_channel = _powers(blocking * _N3D, spectra).sum(axis=1) / np.square(blocking).sum(axis=(1, 2))[:, None]
-    return per_channel * np.square(weights / _N3D).sum(axis=1, keepdims=True)
 
 
 def _steadied(power: np.ndarray) -> np.ndarray:
