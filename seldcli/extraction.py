@@ -71,7 +71,10 @@ def extract_file(path: Path, events: Events, targets: Sequence[Path], reading: A
             for number, samples, is_last in extract(recording.blocks(rate), rate, courses):
                 if number not in clips:
                     file = on_error.enter_context(ExitStack())
-                    clips[number] = file, file.enter_context(write_audio(targets[number], rate, 1, None, "PCM_24"))
+                    clips[number] = (
+                        file,
+                        file.enter_context(write_audio(targets[number], rate, 1, None, "PCM_24")),
+                    )
                 file, writer = clips[number]
                 writer.write(samples[:, None])
                 if is_last:

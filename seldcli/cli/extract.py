@@ -49,6 +49,7 @@ def extract(
     from seldcli.jobs.job import Job
 
     inputs = runner.find(audio, AUDIO_SUFFIXES, out)
+    reading = reading.among(each.path for each in inputs)
     label_files = find_labels(labels, inputs)
 
     def plan(recording: Input) -> list[Job]:
@@ -57,7 +58,9 @@ def extract(
         if not len(events):
             logging.getLogger(__name__).info(f"{path}: has no events")
             return []
-        if not events.names and (names := resolve_classes([(path, events)], classes, roots=labels, optional=True)):
+        if not events.names and (
+            names := resolve_classes([(path, events)], classes, roots=labels, optional=True)
+        ):
             with naming(path):
                 events = events.with_classes(names)
         folder = out / recording.relative.with_suffix("")

@@ -14,16 +14,18 @@ from seldcli.cli.augment import augment
 from seldcli.cli.check import check
 from seldcli.cli.convert import convert
 from seldcli.cli.ensemble_fit import ensemble_fit
+from seldcli.cli.extract import extract
 from seldcli.cli.features import features
 from seldcli.cli.info import info
 from seldcli.cli.locate import locate
 from seldcli.cli.options import examples
 from seldcli.cli.plot import plot
 from seldcli.cli.predict import predict
+from seldcli.cli.report import report
 from seldcli.cli.score import score
 from seldcli.cli.synth import synth
 from seldcli.cli.train import train, train_doa, train_sed
-from seldcli.errors import SeldError, describe
+from seldcli.errors import SeldError, lines
 
 
 class _Seld(click.Group):
@@ -33,7 +35,8 @@ class _Seld(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except (SeldError, OSError) as error:
-            click.echo(f"seld: {describe(error)}", err=True)
+            for line in lines(error):
+                click.echo(f"seld: {line}", err=True)
             context.exit(1)
         except KeyboardInterrupt:
             context.exit(128 + signal.SIGINT)
@@ -66,6 +69,8 @@ seld.add_command(synth)
 seld.add_command(augment)
 seld.add_command(check)
 seld.add_command(locate)
+seld.add_command(extract)
+seld.add_command(report)
 seld.add_command(plot)
 seld.add_command(convert)
 seld.add_command(score)

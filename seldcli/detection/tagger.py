@@ -92,7 +92,9 @@ class Tagger:
             self._interpreter.resize_tensor_input(self._input, self._shape)
         self.length = int(self._shape.max())
         if self._shape.prod() != self.length or not _SECONDS[0] <= self.length / self.rate <= _SECONDS[1]:
-            problem = f"its input, shaped {self._shape.tolist()}, is no mono waveform of up to {_SECONDS[1]:g} s"
+            problem = (
+                f"its input, shaped {self._shape.tolist()}, is no mono waveform of up to {_SECONDS[1]:g} s"
+            )
             raise InputError(self.path, f"is no tagger: {problem}")
         self._interpreter.allocate_tensors()
 

@@ -106,6 +106,11 @@ class RecentSpectra:
             self._frames += block.shape[1]
 
 
+def spectrum_of(sound: np.ndarray, rate: int) -> np.ndarray:
+    """The spectra of a whole mono sound, shaped (frames, bins)."""
+    return np.concatenate(list(_stft(rate).forward([sound[:, None]])), axis=1)[0]
+
+
 def to_samples(spectrum: np.ndarray, rate: int) -> np.ndarray:
     """Mono audio from the first frame's centre to the last's. Another rate than the recording's resamples it,
     and scales it by the ratio of the rates."""
