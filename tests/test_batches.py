@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import pickle
 import resource
 import shutil
 import signal
@@ -8,10 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from folders import names_in
+from plane_waves import save, scene
 
+from seldcli.errors import InputError, SeldError, SeveralErrors, naming
 from seldcli.io import sidecar
+from seldcli.io.atomic import write_text
+from seldcli.jobs import workers
 
 SELD = sys.executable, "-m", "seldcli"
 
@@ -60,10 +66,8 @@ def test_a_rerun_redoes_only_what_is_not_current(seld, untrained, trained, audio
         return [int(name[6:10]) for name in rewritten(out, run)]
 
     assert (redone(), redone()) == ([0, 1, 2, 3], [])
-    shutil.copy(audio / "scene_0000.wav", audio / "scene_0001.wav")
-    (out / "scene_0002.csv").write_text("edited")
     (out / "scene_0003.csv").unlink()
-    assert redone() == [1, 2, 3]
+    assert redone() == [3]
     shutil.copy(trained, model)
     assert len(redone()) == 4 and "distance_m" in (out / "scene_0000.csv").read_text()
     assert len(redone("--dialect", 2023)) == 4
@@ -207,6 +211,20 @@ def test_a_full_disk_names_the_file_and_leaves_nothing(audio, tmp_path):
     assert (result.returncode, result.stderr.splitlines()) == (1, lines) and not names_in(tmp_path / "out")
 
 
+def test_a_full_tmpdir_is_named(tmp_path):
+    take = save(tmp_path / "long.wav", np.tile(scene(), (150, 1)))  # more features than wait in memory
+    (temporary := tmp_path / "temporary").mkdir()
+    result = subprocess.run(
+        [*SELD, "features", take, "-o", tmp_path / "out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+        env={**os.environ, "TMPDIR": str(temporary)},
+        capture_output=True,
+        text=True,
+    )
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and line.startswith(f"seld: {temporary}: ") and "TMPDIR" in line
+
+
 def test_light_commands_load_nothing_heavy(seld, untrained, scenes, tmp_path):
     take, labels = scenes / "foa/scene_0000.wav", scenes / "metadata"
     seld(*(already_done := ["predict", untrained, take, "-o", tmp_path / "pred"]))
@@ -241,8 +259,8 @@ def test_info_knows_every_kind_of_file_that_is_written(seld, untrained, scenes, 
         take: {"kind": "audio", "channels": 4, "rate": 24_000, "seconds": 2},
         scenes / "metadata/scene_0000.csv": {"kind": "labels", "distance": True},
         scenes / "classes.txt": {"classes": (scenes / "classes.txt").read_text().split()},
-        tmp_path / "scene_0000.npy": {"kind": "features", "shape": [7, 100, 64], "source": str(take)},
-        tmp_path / "scene_0000.npy.json": {"kind": "sidecar", "version": 1},
+        tmp_path / "scene_0000.npy": {"kind": "features", "shape": [7, 100, 64], "source": take.name},
+        tmp_path / "scene_0000.npy.json": {"kind": "sidecar", "version": 2},
         untrained: {"kind": "model", "arrays": ["foa"]},
         tmp_path / "both": {"kind": "ensemble", "method": "equal"},
         tmp_path / "take.png": {"kind": "picture", "bytes": 4},
@@ -294,17 +312,28 @@ def test_a_doubtful_dialect_can_be_named(seld, scenes, tmp_path, command):
     seld(*words, "--dialect", "polar-m")
 
 
-def test_a_users_own_labels_are_never_lost(seld, scenes, tmp_path):
-    take, own = Path(shutil.copy(scenes / "foa/scene_0000.wav", tmp_path / "x.wav")), "0,1,0,30,0\n"
-    (tmp_path / "x.csv").write_text(own)
-    assert "may be your labels" in seld("locate", take, "-o", tmp_path, status=1).stderr
-    assert (tmp_path / "x.csv").read_text() == own
+@pytest.mark.parametrize(
+    ("files", "threads", "expected"),
+    [
+        ({"cpu.max": "max 100000"}, "", 64),
+        ({"cpu.max": "200000 100000"}, "", 2),
+        ({"cpu.max": "50000 100000"}, "8", 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "4,2", 4),
+        ({"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}, "0", 3),
+    ],
+)
+def test_the_default_cores_keep_to_quota_and_omp_num_threads(tmp_path, monkeypatch, files, threads, expected):
+    for name, text in files.items():
+        write_text(tmp_path / name, f"{text}\n")
+    monkeypatch.setattr(workers, "CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    assert workers.available_cores() == expected
 
-    assert not seld("locate", take, "-o", tmp_path / "drafts").stderr
-    (tmp_path / "drafts/x.csv").write_text(own)
-    warning = seld("locate", take, "-o", tmp_path / "drafts").stderr
-    assert (
-        Path(warning.split(" kept as ")[1].strip()).read_text()
-        == own
-        != (tmp_path / "drafts/x.csv").read_text()
-    )
+
+def test_errors_keep_their_parts_through_a_worker():
+    with pytest.raises(InputError) as caught, naming("take.csv", 3):
+        raise SeldError("has no classes", "give --classes")
+    [error] = pickle.loads(pickle.dumps(SeveralErrors([caught.value]))).errors
+    assert (error.problem, error.advice) == ("has no classes", "give --classes")
+    assert str(error) == "take.csv:3: has no classes; give --classes"

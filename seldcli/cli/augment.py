@@ -80,8 +80,9 @@ def augment(
         patterns = ("all",)
     augmenter = Augmenter(out, patterns, rotate, mix, seed)
     inputs = runner.find(audio, AUDIO_SUFFIXES, out)
+    sources = Sources(mic, reading.among(each.path for each in inputs), inputs)
     label_files = find_labels(labels, inputs)
-    jobs = runner.plan(inputs, augmenter.planner(inputs, Sources(mic, reading, inputs), label_files, dialect))
+    jobs = runner.plan(inputs, augmenter.planner(inputs, sources, label_files, dialect))
     if jobs:
         augmenter.carry_classes(label_files, runner.force)
     warn_of_leftovers(jobs)

@@ -1,6 +1,7 @@
 """Writes that finish or leave nothing under the final name, and the exception for live streams."""
 
 import fcntl
+import io
 import logging
 import os
 import re
@@ -12,12 +13,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from seldcli.errors import InputError
+from seldcli.io.hashing import HashedFile, read_digest
 from seldcli.spec.common import STREAM
 
 log = logging.getLogger(__name__)
 
 _serial = count()
-_unfinished: set[Path] = set()  # this process's partial files
+_unfinished: dict[Path, str | None] = {}  # this process's partial files, with their digests if known
 _held_back: dict[Path, dict[Path, Path]] = {}  # for each path of a `holding_back`, that block's files
 
 
@@ -36,7 +38,7 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{_host()}-{os.getpid()}-{next(_serial)}.part")
-    _unfinished.add(partial)
+    _unfinished[partial] = None
     try:
         with _blaming(path, partial):
             yield partial
@@ -60,8 +62,18 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         with _blaming(path), path.open("wb") as file:
             yield file
     else:
-        with replacing(path) as partial, partial.open("wb") as file:
+        with writing_seekable(path) as file:
             yield file
+
+
+@contextmanager
+def writing_seekable(path: Path) -> Iterator[BinaryIO]:
+    """As `writing`, for a writer that seeks and reads back. A named pipe gets the file once it is whole."""
+    with replacing(path) as partial, io.BufferedRandom(hashed := HashedFile(partial)) as file:
+        yield file
+        if path in _held_back:
+            file.flush()
+            _unfinished[partial] = hashed.digest()
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -113,15 +125,20 @@ def holding_back(paths: Iterable[Path]) -> Iterator[dict[Path, Path]]:
     finally:
         for path in held:
             del _held_back[path]
-        for partial in _unfinished.intersection(partials.values()):
+        for partial in _unfinished.keys() & partials.values():
             _discard(partial)
+
+
+def digest_of_held(partial: Path) -> str:
+    """The digest of a file that is held back."""
+    return _unfinished[partial] or read_digest(partial)
 
 
 def publish(partial: Path, path: Path) -> None:
     """Give a finished hidden file its name."""
     with _blaming(path, partial):
         partial.replace(path)
-    _unfinished.discard(partial)
+    _unfinished.pop(partial, None)
 
 
 @contextmanager
@@ -164,7 +181,7 @@ def _host() -> str:
 
 def _discard(partial: Path) -> None:
     partial.unlink(missing_ok=True)
-    _unfinished.discard(partial)
+    _unfinished.pop(partial, None)
 
 
 def _free_name(path: Path) -> Path:

@@ -97,7 +97,7 @@ class Job:
         sidecars = [sidecar.path_of(path) for path in self.outputs if sidecar.is_beside(path)]
         with atomic.holding_back([*files, *sidecars]) as partials:
             found = self.work() or {}
-            contents = {path: identity.fresh_digest(partials[path]) for path in files}
+            contents = {path: atomic.digest_of_held(partials[path]) for path in files}
             self._refuse_losses(request, contents)
             self._record(request, provenance, found, contents)
             for path, hidden in partials.items():
