@@ -73,7 +73,7 @@ def _is_confident(events: Events, threshold: float | None) -> np.ndarray:
         return np.ones(len(events), bool)
     if events.confidence is None:
         raise SeldError("--threshold needs a confidence from 0 to 1, and these events have none")
-    return np.isnan(events.confidence) | (events.confidence >= threshold)
+    return np.isnan(events.confidence) | (events.confidence >= threshold - ROUNDING)
 
 
 @dataclass

@@ -277,6 +277,15 @@ def test_a_class_list_whose_indices_are_in_doubt_is_refused(saved, text, problem
         load_classes(saved(text))
 
 
+@pytest.mark.parametrize("title", ["Our survey\n\n", "My classes\n", "Heard:\n"])
+def test_a_title_never_becomes_a_class(tmp_path, title):
+    (tmp_path / "a.txt").write_text(f"{title}dog\ncat\n")
+    with pytest.raises(InputError, match=":1: may be a title"):
+        load_classes(tmp_path / "a.txt")
+    (tmp_path / "a.txt").write_text(f"{title}class\ndog\nname\ncat\n")
+    assert load_classes(tmp_path / "a.txt") == ("dog", "name", "cat")
+
+
 def test_class_lists_in_text_and_in_models(tmp_path, trained, scenes, untrained):
     (tmp_path / "a.txt").write_text("Class\nspeech, female\n\nowl\n")
     assert load_classes(tmp_path / "a.txt") == ("speech, female", "owl")

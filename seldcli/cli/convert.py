@@ -83,9 +83,7 @@ def convert(
         raise click.UsageError("--labels goes with --to stereo and a folder for -o")
     if to in DIALECTS:
         if reading != AudioOptions():
-            raise click.UsageError(
-                "--format, --array, --channels and --orientation apply to audio, not labels"
-            )
+            raise click.UsageError("options such as --format and --array apply to audio, not to labels")
         _convert_labels(files, out, Conversion(to, dialect, classes, tidying), runner)
     elif labels:
         _convert_set(files, labels, out, Conversion("2025", dialect, classes, tidying), reading, runner)
@@ -128,12 +126,15 @@ def _convert_audio(
     from seldcli.jobs.job import Job
     from seldcli.recordings.convert import convert_audio
 
+    inputs = runner.find(files, AUDIO_SUFFIXES, out)
+    reading = reading.among(each.path for each in inputs)
+
     def plan(each: "Input") -> Job:
         target = output_path(out, each.relative, ".wav")
         work = partial(convert_audio, each.path, target, to, reading)
         return Job(work, [each.path], [target], {"to": to, "reading": reading})
 
-    runner.run(runner.find(files, AUDIO_SUFFIXES, out), plan)
+    runner.run(inputs, plan)
 
 
 def _convert_set(
@@ -152,6 +153,7 @@ def _convert_set(
     from seldcli.recordings.convert import convert_audio
 
     inputs = runner.find(files, AUDIO_SUFFIXES, out)
+    reading = reading.among(each.path for each in inputs)
     companions = find_labels(labels, inputs)
     label_files = [each.path for each in companions.files]
     conversion = conversion.with_shared_classes(label_files, labels)

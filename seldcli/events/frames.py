@@ -5,7 +5,7 @@ import numpy as np
 from seldcli.spec.common import MAX_CLASSES
 from seldcli.spec.labels import RATE_2019
 
-ROUNDING = 1e-6  # of a frame: 0.3 s times 10 must count as 3, whichever way the product rounds
+ROUNDING = 1e-6  # allowed at a limit, so that 0.3 s times 10 counts as 3 whichever way the product rounds
 
 
 def ragged_range(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

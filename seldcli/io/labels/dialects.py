@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from seldcli.errors import InputError
@@ -105,6 +106,7 @@ SPELLINGS = {
 }
 
 
+@lru_cache(1024)  # a dataset's thousands of files share a header
 def letters(heading: str) -> str:
     return re.sub("[^a-z]", "", heading.lower())
 

@@ -25,7 +25,7 @@ _ROOM_SIZE = 5  # metres from the array to a wall; L3DAS gives positions in an o
 _UNIT_BOUNDS_WHOLE = (10, 30)
 _UNIT_BOUNDS_FRACTIONAL = (30, 100)
 
-_FRAME_LENGTHS = "frames of 20 ms (2019) or of 100 ms (polar)"
+_OTHER_DISTANCE_UNIT = re.compile("dist(ance)?(ft|feet|mm|km|in|inches|yd|yards)")
 
 
 def identify(table: Table, given: str | None = None, expected: str | None = None) -> Dialect:
@@ -53,7 +53,7 @@ def with_column(dialect: Dialect, old: str, new: str) -> Dialect:
 def _completed(table: Table, dialect: Dialect, given: str | None, expected: str | None) -> Dialect:
     """Settle what a header leaves open."""
     for heading in table.header or ():
-        if re.fullmatch("dist(ance)?(ft|feet|mm|km|in|inches|yd|yards)", letters(heading)):
+        if _OTHER_DISTANCE_UNIT.fullmatch(letters(heading)):
             advice = "use distance_m or distance_cm"
             raise InputError(table.path, f"{heading!r} has an unknown unit", table.header_line, advice)
     columns = dialect.columns
@@ -102,7 +102,7 @@ def _four_columns(table: Table, given: str | None, expected: str | None) -> Dial
     if (given or expected) == "2019" or given == "2019-ref":
         return DIALECTS["2019"]
     if not given:
-        raise _doubt(table, _FRAME_LENGTHS)
+        raise _doubt(table, "frames of 20 ms (2019) or of 100 ms (polar)")
     return replace(DIALECTS["polar"], columns=DIALECTS["2019"].columns)
 
 

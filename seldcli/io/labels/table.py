@@ -133,7 +133,7 @@ def _plain_numbers(path: Path, data: bytes) -> Table | None:
         return None
     rows, width = numbers.shape
     has_blank_lines = rows != body.count(b"\n") + 1  # which `loadtxt` would not count
-    if has_blank_lines or (header and (len(header) != width or _has_value(header))):
+    if has_blank_lines or (header and (len(header) != width or _has_value(header[:1]))):
         return None
     first_row = io.BytesIO(body).readline().decode("latin-1").strip().split(",")
     header_line = 1 if header else None

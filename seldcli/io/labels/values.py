@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -17,6 +18,7 @@ from seldcli.io.labels.table import Table, refuse_totals
 from seldcli.spec.common import MAX_CLASSES, MAX_HOURS
 
 TEXT_COLUMNS = (UNREAD, "fold", "file", "clock_time")
+_TIMES_AND_DIRECTIONS = ("start_s", "end_s", "azimuth", "elevation", "x", "y", "z")
 _UNBOUNDED = 1e9  # stands for no limit, yet fits a 32-bit integer
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\ud800-\udfff]")  # or half of a character, as JSON can hold
 _SOUND_FILE = re.compile(r"(.*?)\d+\.(wav|flac)", re.IGNORECASE)
@@ -61,6 +63,7 @@ def checked_numbers(table: Table, layout: Dialect, lenient: bool) -> dict[str, n
     return values
 
 
+@lru_cache(64)
 def _ranges(layout: Dialect, lenient: bool) -> dict[str, _Range]:
     seconds = MAX_HOURS * 3600
     floor = -_UNBOUNDED if lenient else 0
@@ -161,8 +164,7 @@ def note_keys(layout: Dialect) -> dict[int, str]:
     """
     keys: dict[int, str] = {}
     for place, heading in enumerate(layout.header or ()):
-        repeats = column_of(heading) in ("start_s", "end_s", "azimuth", "elevation", "x", "y", "z")
-        if layout.columns[place] == UNREAD and not repeats:
+        if layout.columns[place] == UNREAD and column_of(heading) not in _TIMES_AND_DIRECTIONS:
             keys[place] = f"{heading} ({place + 1})" if heading in keys.values() else heading
     return keys
 
