@@ -155,7 +155,7 @@ def test_a_table_gives_back_each_recording(table):
         assert (file.recording, file.started, file.fold) == (name, started, events.fold)
         assert file.event_count == len(events.rows())
         assert not len(events) or format_events(file.events, "events") == format_events(events, "events")
-    with pytest.raises(InputError, match="several recordings under 'file'.*convert"):
+    with pytest.raises(InputError, match=r"several recordings under 'file'.*convert"):
         read_labels(path)
 
 

@@ -119,7 +119,7 @@ def test_a_workbook_is_told_to_be_saved_as_csv(saved):
     workbook = io.BytesIO()
     with zipfile.ZipFile(workbook, "w") as archive:
         archive.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(InputError, match="spreadsheet.*save it as CSV"):
+    with pytest.raises(InputError, match=r"spreadsheet.*save it as CSV"):
         read_events(saved(workbook.getvalue()))
 
 

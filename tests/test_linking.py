@@ -103,7 +103,7 @@ def test_bridging_loses_no_row(seed):
 def test_a_broken_stream_gives_the_rows_that_waited(error):
     def pieces():
         yield make([(0, 0, 0, 0), (1, 0, 0, 0), (3, 1, 0, 0), (4, 1, 0, 0)], until=5)
-        raise error
+        raise error("cut off")
 
     frames = []
     with pytest.raises(error):
