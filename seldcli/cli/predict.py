@@ -1,6 +1,6 @@
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -26,14 +26,10 @@ def _predict_one(
     tta: bool,
     dialect: str | None,
     tidying: EventOptions,
-) -> dict[str, Any]:
-    """A job's work. The class names that it returns tell `score` what the indices mean."""
+) -> None:
     from seldcli.predict import load_predictor, save_predictions
 
-    predictor = load_predictor(model, device, tta)
-    save_predictions(predictor, source, target, dialect, raw, tidying)
-    names = predictor.model.names
-    return {"classes": list(names)} if names else {}
+    save_predictions(load_predictor(model, device, tta), source, target, dialect, raw, tidying)
 
 
 @click.command(

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from seldcli.microphones import STEREO
-from seldcli.presets import FeatureSpec
+from seldcli.presets import FeatureSpec, Group
 
 # Label frames on each side that count as nearby. `bearing` compares a sound with this much background.
 REACH = 10
@@ -20,15 +20,13 @@ def floored(features: np.ndarray, spec: FeatureSpec) -> np.ndarray:
     """Unfloored (maps, frames, bins) features as a network takes them. The argument is left unchanged."""
     if spec.floor_db is None:
         return features
-    result = features
-    for maps in _maps_by_peak(spec):
-        levels = features[maps]
-        if levels.min() >= levels.max() - spec.floor_db:
-            continue  # the usual case, which needs no copy
-        if result is features:
-            result = features.copy()
-        peak_nearby = _running_maximum(levels.max(axis=(0, 2)), REACH * spec.per_label)
-        np.maximum(levels, peak_nearby[:, None] - spec.floor_db, out=result[maps])
+    result = np.empty(features.shape, np.float32)
+    for group in spec.groups:
+        levels = features[group.levels]
+        peaks = _shared(levels.max(axis=2), group)  # (channels, frames)
+        peaks_nearby = _running_maximum(peaks, REACH * spec.per_label)
+        np.maximum(levels, peaks_nearby[..., None] - spec.floor_db, out=result[group.levels])
+        result[group.cues] = features[group.cues]
     return result
 
 
@@ -38,8 +36,9 @@ def official_floors(blocks: Iterable[np.ndarray], spec: FeatureSpec) -> np.ndarr
     if spec.floor_db is None:
         return floors
     for block in blocks:
-        for maps in _maps_by_peak(spec):
-            floors[maps] = np.maximum(floors[maps], block[maps].max() - spec.floor_db)
+        for group in spec.groups:
+            peaks = _shared(block[group.levels].max(axis=(1, 2)), group)
+            floors[group.levels] = np.maximum(floors[group.levels], peaks - spec.floor_db)
     return floors
 
 
@@ -52,20 +51,19 @@ def share_at_floor(features: np.ndarray, spec: FeatureSpec) -> float:
     return float(sounding.mean()) if len(sounding) else 0.0
 
 
-def _maps_by_peak(spec: FeatureSpec) -> list[slice]:
-    """The level maps that share a peak: both of stereo, else each on its own."""
-    if spec.arrays == (STEREO,):
-        return [spec.groups[0].levels]
-    return [slice(row, row + 1) for row in spec.level_maps]
+def _shared(peaks: np.ndarray, group: Group) -> np.ndarray:
+    """From each channel's peaks, on the first axis, those that count: stereo's channels share the higher."""
+    return peaks.max(axis=0, keepdims=True) if group.array == STEREO else peaks
 
 
 def _running_maximum(series: np.ndarray, reach: int) -> np.ndarray:
-    """The greatest of each value and `reach` more on each side."""
+    """Along the second axis, the greatest of each value and `reach` more on each side."""
     width = 2 * reach + 1
-    maxima = np.pad(series, reach, "edge")
+    maxima = np.full((len(series), series.shape[1] + 2 * reach), -np.inf, np.float32)
+    maxima[:, reach:-reach] = series
     covered = 1
     while covered < width:  # each pass doubles the stretch that a value covers
         step = min(covered, width - covered)
-        maxima = np.maximum(maxima[:-step], maxima[step:])
+        maxima = np.maximum(maxima[:, :-step], maxima[:, step:])
         covered += step
     return maxima

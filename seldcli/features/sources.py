@@ -24,8 +24,8 @@ from seldcli.spec.common import LABEL_RATE
 
 log = logging.getLogger(__name__)
 
-# Audio that was sampled at 8 kHz leaves 30% of the bands empty, so more than this was lost to a loud sound.
-_MOST_AT_FLOOR = 0.35
+# The official floor covers up to about 30% of an ordinary recording's levels. Far more means one loud sound.
+_MOST_AT_FLOOR = 0.5
 
 
 @dataclass(frozen=True)
