@@ -9,17 +9,18 @@ from seldcli.geometry import SOUND_SPEED
 from seldcli.presets import FeatureSpec
 from seldcli.spatial.stft import real_product
 
-_ENERGY = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)
+_ENERGY_WEIGHTS = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)  # of W, Y, Z and X, as in the baselines
+_LEAST_ENERGY = 1e-8  # theirs too; it keeps silence from dividing by zero
 LINEAR_START = 2  # the first FFT bin that SALSA-Lite keeps
 _PHASE_STOP = 87  # and the first whose phase it drops, near 2 kHz, where the array aliases
 
 
 def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
-    """Per FFT bin: the power of W, Y, Z and X, then the intensity's Y, Z and X divided by the energy."""
+    """(7, frames, bins): the power of W, Y, Z and X, then the intensity's Y, Z and X over the energy."""
     maps = np.empty((7, *spectra.shape[1:]), np.float32)
     power = real_product(spectra, spectra, out=maps[:4])
-    energy = (_ENERGY @ power.reshape(4, -1)).reshape(power.shape[1:])
-    energy += 1e-8
+    energy = (_ENERGY_WEIGHTS @ power.reshape(4, -1)).reshape(power.shape[1:])
+    energy += _LEAST_ENERGY
     real_product(spectra[0], spectra[1:], out=maps[4:])
     maps[4:] *= np.reciprocal(energy, out=energy)
     return maps
@@ -31,9 +32,12 @@ def pairs(channels: int) -> list[tuple[int, int]]:
 
 
 def gcc_phat(spectra: np.ndarray, lags: int) -> np.ndarray:
-    """Each pair's whitened cross-correlation, from lag -lags/2; a positive lag means the second is later."""
+    """Each pair's whitened cross-correlation, shaped (pairs, frames, lags).
+
+    Lags are in samples, from -lags/2. A positive one means that the pair's second channel is later.
+    """
     magnitude = np.abs(spectra)
-    magnitude += 1e-30
+    magnitude += 1e-30  # so that silence gives zeros
     phases = spectra * np.reciprocal(magnitude, out=magnitude)
     products = np.empty((len(pairs(len(spectra))), *spectra.shape[1:]), np.complex64)
     start = 0
@@ -53,8 +57,9 @@ def metres_per_radian(spec: FeatureSpec) -> np.ndarray:
 
 
 def path_differences(spectra: np.ndarray, spec: FeatureSpec) -> np.ndarray:
-    """SALSA-Lite's cue: each microphone's phase against the first, in metres."""
+    """SALSA-Lite's cue: each microphone's phase against the first, in metres; zero in the higher bins."""
     low = spectra[..., LINEAR_START:_PHASE_STOP]
-    result = np.zeros((3, spectra.shape[1], spec.bins), np.float32)
-    result[..., : low.shape[-1]] = np.angle(low[1:] * low[0].conj()) * metres_per_radian(spec)
+    radians = np.angle(low[1:] * low[0].conj())
+    result = np.zeros((*radians.shape[:2], spec.bins), np.float32)
+    result[..., : radians.shape[2]] = radians * metres_per_radian(spec)
     return result

@@ -9,60 +9,75 @@ from seldcli.features import cues
 from seldcli.features.encoder import encode_foa
 from seldcli.features.floor import official_floors
 from seldcli.features.mel import to_bands
-from seldcli.presets import FeatureSpec, Group
+from seldcli.presets import Cue, FeatureSpec, Group
 from seldcli.spatial.stft import Stft, real_product
 
 _BLOCK_FRAMES = 256
 _LEAST_POWER = 1e-10  # so that silence is -100 dB, as in the official baselines
+_OFFSET_BINS = 4  # a constant leaves the higher bins of a windowed frame as good as unchanged
+# NumPy copies rows that are shorter than its buffer before it works on them. With a buffer of this many
+# elements it leaves a spectrum's rows in place, which saves 3 to 5% of the time (NumPy 2.4).
+_BUFFER_SIZE = 512
 
 
 @cache
-def _transform(spec: FeatureSpec, length: int) -> tuple[Stft, np.ndarray]:
-    """The transform with frames of this length, and the lowest bins of `spec.offset` under it."""
+def _stft(spec: FeatureSpec, length: int) -> Stft:
+    """The transform with frames of `spec.fft` or `spec.cue_fft` samples."""
     window_length = spec.window_length if length == spec.fft else length
-    stft = Stft(length, spec.hop, spec.window, window_length, spec.padding, spec.closing_frame)
-    return stft, np.fft.rfft(stft.taper * spec.offset)[:4].astype(np.complex64)
+    return Stft(length, spec.hop, spec.window, window_length, spec.padding, spec.closing_frame)
+
+
+@cache
+def _offset_spectrum(stft: Stft, offset: float) -> np.ndarray:
+    return np.fft.rfft(stft.taper * offset)[:_OFFSET_BINS].astype(np.complex64)
 
 
 def _spectra(frames: np.ndarray, spec: FeatureSpec, length: int) -> np.ndarray:
-    stft, offset = _transform(spec, length)
+    """From (channels, frames, samples) to (channels, frames, FFT bins)."""
+    stft = _stft(spec, length)
     spectra = stft.spectra(frames)
     # The offset is too small to add to float32 samples, but it can decide the phase of the lowest bins.
-    spectra[..., : len(offset)] += offset
+    spectra[..., :_OFFSET_BINS] += _offset_spectrum(stft, spec.offset)
     return spectra
 
 
-def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, group: Group) -> None:
-    """An array's maps for a few frames, with its levels still as powers."""
-    spectrum = _spectra(frames, spec, spec.fft)
-    if group.cue in ("intensity", "encoded"):
-        foa = encode_foa(spectrum, spec) if group.cue == "encoded" else spectrum
-        maps[:] = to_bands(cues.power_and_intensity(foa), spec)
+def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> None:
+    """Write one array's maps for a few frames into `maps`, with the levels still as powers."""
+    spectra = _spectra(frames, spec, spec.fft)
+    if cue == "encoded":
+        spectra = encode_foa(spectra, spec)
+    if cue in ("intensity", "encoded"):
+        maps[:] = to_bands(cues.power_and_intensity(spectra), spec)
         return
-    channels, power = len(frames), real_product(spectrum, spectrum)
-    linear = slice(cues.LINEAR_START, cues.LINEAR_START + spec.bins)
-    maps[:channels] = to_bands(power, spec) if spec.scale == "mel" else power[..., linear]
+
+    channels = len(frames)
+    power = real_product(spectra, spectra)
+    if spec.scale == "mel":
+        maps[:channels] = to_bands(power, spec)
+    else:
+        maps[:channels] = power[..., cues.LINEAR_START : cues.LINEAR_START + spec.bins]
+
     if spec.cue_fft != spec.fft:
-        spectrum = _spectra(frames, spec, spec.cue_fft)
-    if group.cue != "none":
-        gcc = group.cue == "gcc"
-        maps[channels:] = cues.gcc_phat(spectrum, spec.bins) if gcc else cues.path_differences(spectrum, spec)
+        spectra = _spectra(frames, spec, spec.cue_fft)
+    if cue == "gcc":
+        maps[channels:] = cues.gcc_phat(spectra, spec.bins)
+    elif cue == "phase":
+        maps[channels:] = cues.path_differences(spectra, spec)
 
 
 def _group_blocks(
     audio: Iterable[np.ndarray], spec: FeatureSpec, group: Group, size: int
 ) -> Iterator[np.ndarray]:
-    """Blocks of exactly `size` frames but for the last, so that twins stay in step."""
+    """One array's maps, in blocks of exactly `size` frames but for the last, so that twins stay in step."""
     block = np.empty((group.cues.stop - group.levels.start, size, spec.bins), np.float32)
     filled = 0
-    for frames in _transform(spec, spec.cue_fft)[0].frames(audio):
+    for frames in _stft(spec, spec.cue_fft).frames(audio):
         while count := min(frames.shape[1], size - filled):
-            with np.errstate():
-                np.setbufsize(
-                    512
-                )  # NumPy copies rows that are shorter than its buffer before it works on them
-                _fill(block[:, filled : filled + count], frames[:, :count], spec, group)
-            frames, filled = frames[:, count:], filled + count
+            with np.errstate():  # which puts the caller's buffer size back
+                np.setbufsize(_BUFFER_SIZE)
+                _fill(block[:, filled : filled + count], frames[:, :count], spec, group.cue)
+            frames = frames[:, count:]
+            filled += count
             if filled == size:
                 yield block
                 block, filled = np.empty_like(block), 0

@@ -1,4 +1,4 @@
-"""The mel filterbank. It equals librosa's, whose import takes longer than a minute's features."""
+"""The mel filterbank. It equals librosa's, whose import takes as long as the features of 40 minutes."""
 
 from functools import cache
 
@@ -6,28 +6,38 @@ import numpy as np
 
 from seldcli.presets import FeatureSpec
 
-_KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27  # Slaney's scale: linear, then logarithmic
-_TILE = 16  # bands multiplied at once
+# Slaney's scale is linear up to a knee, and logarithmic above it.
+_KNEE_HZ = 1000.0
+_KNEE_MEL = 15.0
+_LOG_STEP = np.log(6.4) / 27  # per mel
+_TILE = 16  # bands that are multiplied at once
 
 
 def band_edges(spec: FeatureSpec) -> np.ndarray:
     """The `bins + 2` corners of the triangles, in Hz."""
-    lowest, highest = spec.lowest_hz * _KNEE_MEL / _KNEE_HZ, np.log(spec.rate / 2 / _KNEE_HZ) / _LOG_STEP
-    mels = np.linspace(lowest, _KNEE_MEL + highest, spec.bins + 2)
-    return _KNEE_HZ * np.where(mels < _KNEE_MEL, mels / _KNEE_MEL, np.exp(_LOG_STEP * (mels - _KNEE_MEL)))
+    lowest = spec.lowest_hz * _KNEE_MEL / _KNEE_HZ
+    highest = _KNEE_MEL + np.log(spec.rate / 2 / _KNEE_HZ) / _LOG_STEP
+    mels = np.linspace(lowest, highest, spec.bins + 2)
+    linear = mels / _KNEE_MEL
+    logarithmic = np.exp(_LOG_STEP * (mels - _KNEE_MEL))
+    return _KNEE_HZ * np.where(mels < _KNEE_MEL, linear, logarithmic)
 
 
 @cache
 def filterbank(spec: FeatureSpec) -> np.ndarray:
     """Triangles of equal area, shaped (FFT bins, bands)."""
     edges = band_edges(spec)
+    lower, middle, upper = edges[:-2], edges[1:-1], edges[2:]
     hertz = np.fft.rfftfreq(spec.fft, 1 / spec.rate)[:, None]
-    rising, falling = (hertz - edges[:-2]) / np.diff(edges)[:-1], (edges[2:] - hertz) / np.diff(edges)[1:]
-    return (np.minimum(rising, falling).clip(0) * 2 / (edges[2:] - edges[:-2])).astype(np.float32)
+    rising = (hertz - lower) / (middle - lower)
+    falling = (upper - hertz) / (upper - middle)
+    triangles = np.minimum(rising, falling).clip(0)
+    return (triangles * 2 / (upper - lower)).astype(np.float32)
 
 
 @cache
 def _tiles(spec: FeatureSpec) -> list[tuple[slice, slice, np.ndarray]]:
+    """For each few bands: the FFT bins that they cover, the bands, and that part of the filterbank."""
     tiles = []
     for first in range(0, spec.bins, _TILE):
         bands = slice(first, first + _TILE)

@@ -10,51 +10,62 @@ from seldcli.presets import FeatureSpec, Group
 
 
 class FeaturePattern:
-    """One pattern, for unstandardised features. GCC's lowest lag has no mirror image, so it may be wrong."""
+    """Turns unstandardised features by one pattern: each new map is an old one, perhaps negated or mirrored.
+
+    GCC's lowest lag has no mirror image, so it may be wrong.
+    """
 
     def __init__(self, spec: FeatureSpec, transform: Transform) -> None:
         self.spec, self.transform = spec, transform
-        self.source = np.arange(spec.maps)
+        # For each new map:
+        self.old_map = np.arange(spec.maps)
         self.sign = np.ones(spec.maps, np.float32)
-        self.reversed = np.zeros(spec.maps, bool)
+        self.is_mirrored = np.zeros(spec.maps, bool)  # a GCC map whose pair has changed its order
         for group in spec.groups:
             self._plan(group)
 
     def _plan(self, group: Group) -> None:
-        mixing = (FOA if group.cue == "encoded" else group.array).channel_matrix(self.transform)
+        array = FOA if group.cue == "encoded" else group.array
+        mixing = array.channel_matrix(self.transform)
         if np.count_nonzero(mixing) > len(mixing):
-            raise SeldError("only swaps of channels can be applied to features; rotate the audio instead")
-        channel, sign = np.abs(mixing).argmax(axis=1), mixing.sum(axis=1)
-        self.source[group.levels] = group.levels.start + channel
-        if group.cue in ("intensity", "encoded"):
-            self.source[group.cues], self.sign[group.cues] = group.cues.start + channel[1:] - 1, sign[1:]
+            raise SeldError("only swaps of channels can be applied to features", "rotate the audio instead")
+        old_channel = np.abs(mixing).argmax(axis=1)
+        sign = mixing.sum(axis=1)
+        self.old_map[group.levels] = group.levels.start + old_channel
+        if group.cue in ("intensity", "encoded"):  # a map for each channel but W
+            self.old_map[group.cues] = group.cues.start + old_channel[1:] - 1
+            self.sign[group.cues] = sign[1:]
         elif group.cue == "gcc":
-            order = pairs(group.array.channels)
+            order = pairs(array.channels)
             for row, (first, second) in enumerate(order, group.cues.start):
-                pair = channel[first], channel[second]
-                self.source[row] = group.cues.start + order.index((min(pair), max(pair)))
-                self.sign[row], self.reversed[row] = sign[first] * sign[second], pair[0] > pair[1]
+                old_pair = old_channel[first], old_channel[second]
+                self.old_map[row] = group.cues.start + order.index((min(old_pair), max(old_pair)))
+                self.sign[row] = sign[first] * sign[second]
+                self.is_mirrored[row] = old_pair[0] > old_pair[1]
 
     def __call__(self, features: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The turned (maps, frames, bins), written to `out` if that is given."""
         out = np.empty(features.shape, np.float32) if out is None else out
-        for row, source in enumerate(self.source):
-            if self.reversed[row]:
-                np.multiply(features[source, :, :0:-1], self.sign[row], out=out[row, :, 1:])
+        for row, old_row in enumerate(self.old_map):
+            if self.is_mirrored[row]:
+                np.multiply(features[old_row, :, :0:-1], self.sign[row], out=out[row, :, 1:])
                 out[row, :, 0] = 0
             else:
-                np.multiply(features[source], self.sign[row], out=out[row])
+                np.multiply(features[old_row], self.sign[row], out=out[row])
         for group in self.spec.groups:
             if group.cue == "phase":
-                self._rebase(out[group.cues], self.source[group.levels] - group.levels.start)
+                old_channel = self.old_map[group.levels] - group.levels.start
+                self._rebase(out[group.cues], old_channel)
         return out
 
-    def _rebase(self, paths: np.ndarray, channel: np.ndarray) -> None:
-        """Measure phases against the microphone that is now the first."""
+    def _rebase(self, paths: np.ndarray, old_channel: np.ndarray) -> None:
+        """Measure path differences against the microphone that is now the first, in place."""
         wavelength = 2 * np.pi * metres_per_radian(self.spec)
-        kept = paths[..., : len(wavelength)]
-        swapped = np.concatenate([np.zeros_like(kept[:1]), kept])[channel]
+        measured = paths[..., : len(wavelength)]
+        of_every_channel = np.concatenate([np.zeros_like(measured[:1]), measured])
+        swapped = of_every_channel[old_channel]
         difference = swapped[1:] - swapped[0]
-        kept[:] = difference - wavelength * np.round(difference / wavelength)
+        measured[:] = difference - wavelength * np.round(difference / wavelength)  # as a phase wraps
 
 
 def feature_patterns(spec: FeatureSpec) -> list[FeaturePattern]:

@@ -200,7 +200,7 @@ class Sources:
 
     def __init__(self, mic: Sequence[Path], options: AudioOptions, recordings: Sequence[Input]) -> None:
         self.twins = Companions(mic, AUDIO_SUFFIXES, "microphone-array twin", recordings) if mic else None
-        self.options = options
+        self.options = options.among(each.path for each in recordings)
 
     def __call__(self, recording: Input) -> Source:
         twin = self.twins.match(recording) if self.twins else None
