@@ -173,7 +173,24 @@ def test_a_tables_names_cannot_lead_out_of_the_folder(seld, tmp_path):
     seld("convert", path, "--to", "seld", "-o", tmp_path / "out", "-j", 1)
     found = {each.name: each.read_text()[:4] for each in (tmp_path / "out").iterdir()}
     assert found == {"a.csv": "0,1,", "b.csv": "0,0,", "c.csv": ""}
-    put(path, f"file,{HEADER}\na.wav,0,1,dog,0,0\na.flac,0,1,cat,0,0\n")
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("checked in May,,,,,", "neither an event nor"),
+        (",1,2,dog,0,0", "names no"),
+        ("c.wav,1,,,,", "the class must"),
+    ],
+)
+def test_a_row_of_a_table_that_is_no_recordings_is_refused(tmp_path, row, problem):
+    path = put(tmp_path / "t.csv", f"file,{HEADER},note\na.wav,0,1,dog,0,0\nb.wav,,,,,,quiet\n{row}\n")
+    with pytest.raises(InputError, match=f":4: .*{problem}"):
+        list(read_recordings(path))
+
+
+def test_two_recordings_of_a_table_cannot_share_a_file(seld, tmp_path):
+    path = put(tmp_path / "t.csv", f"file,{HEADER}\na.wav,0,1,dog,0,0\na.flac,0,1,cat,0,0\n")
     assert (
         "would share a file" in seld("convert", path, "--to", "seld", "-o", tmp_path / "o", status=1).stderr
     )

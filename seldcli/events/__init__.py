@@ -45,6 +45,8 @@ class Events:
         """The rows of all, at the highest frame rate, with the columns that all have, and any notes."""
         until = parts[-1].until if parts else None
         parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
+        if len(parts) == 1:
+            return replace(parts[0], until=until)
         lists = {part.names for part in parts if part.names}
         names = next(iter(lists), None)
         if len(lists) > 1:
@@ -111,7 +113,8 @@ class Events:
 
     def select(self, rows: np.ndarray | slice) -> "Events":
         """The rows given by a mask, indices or a slice."""
-        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+        selected = {name: column[rows] for name, column in self._columns().items()}
+        return Events(**(vars(self) | selected))
 
     def transformed(self, transform: Transform) -> "Events":
         return replace(self, direction=transform.apply(self.direction))

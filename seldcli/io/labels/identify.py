@@ -89,7 +89,7 @@ def _from_values(table: Table, given: str | None, expected: str | None) -> Diale
     if width in (5, 6) and not given and _may_be_whole_seconds(table, expected):
         raise _doubt(table, "frame, class, track (polar) or start, end, class in whole seconds (events)")
     if width == 5:
-        return _five_columns(table)
+        return _five_columns(table, expected)
     if width == 6:
         return _six_columns(table, given or expected)
     if width == 7:
@@ -120,7 +120,7 @@ def _may_be_whole_seconds(table: Table, expected: str | None) -> bool:
     return sum(map(bool, lasting)) < len(cells) / 2
 
 
-def _five_columns(table: Table) -> Dialect:
+def _five_columns(table: Table, expected: str | None) -> Dialect:
     """Frame, class, track, azimuth and elevation, unless the last values are all as small as a vector's."""
     last_three = table.numbers[:, 2:]
     track, angles = last_three[:, 0], last_three[:, 1:]
@@ -133,7 +133,9 @@ def _five_columns(table: Table) -> Dialect:
     # We write a track as a whole number from 0, and angles mostly with decimals.
     has_point = ["." in cell or "," in cell for cell in table.first_row]
     is_odd_track = (has_point[2] and not has_point[0]) or track.min() < 0 or not _is_whole(track)
-    if is_position and (is_odd_track or (_is_whole(angles) and track.any())):
+    is_reference = expected in ("polar", "polar-cm")  # which has whole angles, and tracks of any number
+    may_be_whole_metres = _is_whole(angles) and track.any() and not is_reference
+    if is_position and (is_odd_track or may_be_whole_metres):
         raise _doubt(table, "track, azimuth, elevation (polar) or x, y, z (l3das)")
     return DIALECTS["polar"]
 

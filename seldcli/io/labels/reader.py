@@ -142,7 +142,7 @@ def _directions(
     """Azimuth and elevation; and `zero`, which marks the zero vectors that `lenient` lets through."""
     if "azimuth" not in values:
         vectors = np.stack([values["x"], values["y"], values["z"]])
-        has_direction = vectors.any(axis=0)
+        has_direction = np.logical_or.reduce(vectors != 0)
         table.require(has_direction | lenient, "a zero vector has no direction")
         azimuth, elevation = to_angles(vectors.T)
         zeros = {} if has_direction.all() else {"zero": ~has_direction}

@@ -19,10 +19,9 @@ from seldcli.io.labels.dialects import DIALECTS, Dialect, DialectInDoubt
 from seldcli.io.labels.headers import folded_header
 from seldcli.io.labels.lines import header_line, span_lines
 from seldcli.io.labels.table import Table
+from seldcli.io.labels.values import TEXT_COLUMNS
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.labels import LABEL_SUFFIXES
-
-_OF_THE_RECORDING = ("file", "clock_time", "fold")  # the columns that a recording without events may fill
 
 
 class Listing(NamedTuple):
@@ -36,7 +35,7 @@ def recording_path(name: str) -> Path:
     """A recording's name in a table as a relative path without a suffix. It never leads out of its folder."""
     parts = PurePosixPath(name.replace("\\", "/").replace("\0", "")).parts
     path = Path(*(part for part in parts if part.strip("/") not in ("", "..") and not part.endswith(":")))
-    if path.suffix.lower() in (*INPUT_SUFFIXES, *LABEL_SUFFIXES):
+    if _has_suffix(path.name):
         return path.with_suffix("")
     return path if path.name else Path("unnamed")
 
@@ -64,7 +63,7 @@ def rows_by_recording(
     if "x" in layout.columns and layout.timed and not given:
         readings = "several recordings (--dialect events) or the sounds of one (--dialect l3das)"
         raise DialectInDoubt(table.path, readings, table.header_line)
-    places = [place for place, column in enumerate(layout.columns) if column not in _OF_THE_RECORDING]
+    places = [place for place, column in enumerate(layout.columns) if column not in TEXT_COLUMNS]
     with_events: list[int] = []
     listings: dict[str, Listing] = {}
     for row, name in enumerate(names):
@@ -75,7 +74,21 @@ def rows_by_recording(
         if any(table.text(row, place) for place in places):
             listings[name].rows.append(len(with_events))
             with_events.append(row)
+    _refuse_remarks(listings)
     return table.select(with_events), listings
+
+
+def _refuse_remarks(listings: dict[str, Listing]) -> None:
+    """A remark below the table would pass for a recording without events. Its lack of a suffix tells."""
+    with_events = [name for name, listing in listings.items() if listing.rows]
+    if with_events and all(map(_has_suffix, with_events)):
+        for name, listing in listings.items():
+            if not _has_suffix(name):
+                raise listing.first_row.error(0, f"{name[:40]!r} is neither an event nor a file's name")
+
+
+def _has_suffix(name: str) -> bool:
+    return name.lower().endswith((*INPUT_SUFFIXES, *LABEL_SUFFIXES))
 
 
 def started_at(first_row: Table, layout: Dialect) -> datetime | None:

@@ -26,7 +26,7 @@ _SAMPLED_LINES = 1000  # from which the delimiter is told
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of .xlsx and .ods; of .xls
 _PLAIN_HEADER = re.compile(rb"([A-Za-z][\w-]*(?:,[A-Za-z][\w-]*){2,})\r?\n")
 _STARTS_LIKE_A_NUMBER = re.compile(rb"[-+. ]*\d")
-_UNIT = re.compile(r"[\[(]?(s|sec|seconds?|deg|degrees?|°)?[\])]?", re.IGNORECASE)
+_UNIT = re.compile(r"[\[(]?(s|sec|seconds?|deg|degrees?|°|-)?[\])]?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 # Between commas, a decimal comma stands in quotes. Three digits after it might be thousands.
