@@ -19,8 +19,11 @@ def line_format(layout: Dialect) -> str:
 
 
 def name_cell(name: str) -> str:
-    """A class name to begin a label. A no-break space keeps a word like `m=3` in it from being a setting."""
-    return quoted(re.sub(f" (?={_SETTING.pattern})", "\N{NO-BREAK SPACE}", protect(name)), "\t")
+    """A class name to begin a label. One with a word like `m=3` is protected, so that it stays whole."""
+    cell = protect(name)
+    if cell == name and any(map(_SETTING.fullmatch, name.split())):
+        cell = f"'{name}"
+    return quoted(cell, "\t")
 
 
 def unpacked(table: Table) -> tuple[Table, Dialect]:
@@ -44,12 +47,11 @@ def unpacked(table: Table) -> tuple[Table, Dialect]:
 def _parsed(label: str) -> dict[str, str]:
     """The settings at a label's end, by column, and under `class` all that stands before them."""
     values: dict[str, str] = {}
-    words = label.split(" ")
-    while len(words) > 1:
-        setting = _SETTING.fullmatch(words[-1])
-        if setting and _COLUMNS[setting[1]] not in values:
-            values[_COLUMNS[setting[1]]] = setting[2]
-        elif words[-1]:
+    while len(name_and_word := label.rsplit(maxsplit=1)) == 2:
+        setting = _SETTING.fullmatch(name_and_word[1])
+        is_in_protected_name = label.startswith("'") and "azimuth" in values
+        if not setting or _COLUMNS[setting[1]] in values or is_in_protected_name:
             break
-        words.pop()
-    return {"class": " ".join(words), **values}
+        values[_COLUMNS[setting[1]]] = setting[2]
+        label = name_and_word[0]
+    return {"class": label, **values}

@@ -10,6 +10,7 @@ from seldcli.errors import InputError
 
 TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+ILLEGIBLE = re.compile(r"[\x00-\x08\x0a-\x1f\ud800-\udfff]")  # controls, or half a character from JSON
 FEWEST_CELLS = 3  # of a row in any of our tables; a line with fewer may be a title
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seldcli.classes import DATASETS
 from seldcli.errors import InputError
-from seldcli.io.labels.cells import Row, unprotect
+from seldcli.io.labels.cells import ILLEGIBLE, Row, to_number, unprotect
 from seldcli.io.labels.table import read_rows, refuse_totals, text_lines
 from seldcli.spec.common import MAX_CLASSES
 
@@ -66,11 +66,10 @@ def _rows(path: Path) -> list[Row]:
 def _names(path: Path, rows: list[Row]) -> list[str]:
     if not rows:
         return []
-    for place, header in enumerate(rows[:-1]):
+    for place, header in enumerate(rows):
         named = [column for column, cell in enumerate(header.cells) if _NAME_HEADING.fullmatch(cell)]
         # Further down a plain list, `label` or `name` is a class like any other.
-        is_at_top = place == 0 or header.width > 1 or _title_length(rows) == place
-        if named and is_at_top:
+        if named and (header.width > 1 or place in (0, _title_length(rows))):
             numbered = [column for column, cell in enumerate(header.cells) if _INDEX_HEADING.fullmatch(cell)]
             return _column(path, rows[place + 1 :], named, numbered)
     if _title_length(rows):
@@ -99,11 +98,11 @@ def _column(path: Path, rows: list[Row], named: list[int], numbered: list[int]) 
         raise InputError(path, "has several columns", advice="put the header `class` above the names alone")
     names = [row.cells[named[0]] for row in rows]
     for index, (row, name) in enumerate(zip(rows, names, strict=True)):
-        if not name or any(row.cells[column] != str(index) for column in numbered):
+        if not name or any(to_number(row.cells[column]) != index for column in numbered):
             raise InputError(path, f"must name class {index} here, since indices count from 0", row.line)
-        if "\n" in name or "\r" in name:
-            raise InputError(path, "a quote is not closed on this line", row.line, "close or delete it")
-    if not _is_sheet(path):
+        if ILLEGIBLE.search(name):
+            raise InputError(path, f"the name {name[:40]!r} holds a line break or a control code", row.line)
+    if not names or not _is_sheet(path):
         return names
     refuse_totals(path, rows[-1].line, names)
     return list(map(unprotect, names))

@@ -11,7 +11,7 @@ import numpy as np
 from seldcli.classes import DATASETS, covers, order_exactly, positions
 from seldcli.errors import InputError
 from seldcli.events.folds import FOLD_NAME, named_fold
-from seldcli.io.labels.cells import clock_seconds, unprotect
+from seldcli.io.labels.cells import ILLEGIBLE, clock_seconds, unprotect
 from seldcli.io.labels.dialects import UNREAD, Dialect, column_of, letters
 from seldcli.io.labels.identify import with_column
 from seldcli.io.labels.table import Table, refuse_totals
@@ -20,7 +20,6 @@ from seldcli.spec.common import MAX_CLASSES, MAX_HOURS
 TEXT_COLUMNS = (UNREAD, "fold", "file", "clock_time")
 _TIMES_AND_DIRECTIONS = ("start_s", "end_s", "azimuth", "elevation", "x", "y", "z")
 _UNBOUNDED = 1e9  # stands for no limit, yet fits a 32-bit integer
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\ud800-\udfff]")  # or half of a character, as JSON can hold
 _SOUND_FILE = re.compile(r"(.*?)\d+\.(wav|flac)", re.IGNORECASE)
 
 
@@ -125,7 +124,7 @@ def with_class_indices(table: Table, layout: Dialect) -> tuple[Table, tuple[str,
         refuse_totals(table.path, int(table.lines[-1]), cells)
     # Composed and decomposed accents look alike, as do the two kinds of space.
     written = [normalize("NFC", unprotect(cell)).replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
-    is_legible = np.array([bool(name) and not _CONTROL.search(name) for name in written])
+    is_legible = np.array([bool(name) and not ILLEGIBLE.search(name) for name in written])
     table.require(is_legible, lambda row: f"the class must be a name or an index, not {written[row][:40]!r}")
     if all(map(_SOUND_FILE.fullmatch, written)):
         written = _classes_of_sound_files(table, written)
