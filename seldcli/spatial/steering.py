@@ -5,6 +5,7 @@ sound. Its direction is that of the plane wave which best matches what diffuse s
 phases count, so the microphones' gains need not be equal.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -70,6 +71,18 @@ class DirectionFinder:
             if len(self._first) == 1:  # so its noise is told by how its phase scatters within the cell
                 coherence *= np.square(measured[..., :-1]).sum(axis=2)
             yield CellDirections(directions.T, coherence.T, measured[..., -1].T)
+
+    def with_cells(self, spectra: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, CellDirections]]:
+        """Each block of spectra with its cells. `itertools.tee` would keep dozens of blocks in memory."""
+        waiting: deque[np.ndarray] = deque()
+
+        def remembered() -> Iterator[np.ndarray]:
+            for block in spectra:
+                waiting.append(block)
+                yield block
+
+        for cells in self.cells(remembered()):
+            yield waiting.popleft(), cells
 
     def _measure(self, spectra: np.ndarray) -> np.ndarray:
         """Each cell's pattern, followed by its energy: (bands, frames, 2 * pairs + 1)."""
