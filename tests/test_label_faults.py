@@ -11,7 +11,7 @@ from seldcli.errors import InputError
 from seldcli.geometry import Transform
 from seldcli.io.labels import read_events, read_labels
 from seldcli.io.labels.dialects import DialectInDoubt
-from seldcli.io.labels.writer import format_events
+from seldcli.io.labels.writer import format_events, format_spans
 
 HEADER = "start,end,class,azimuth,elevation"
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
@@ -84,7 +84,9 @@ def test_a_row_that_would_be_lost_or_changed_is_refused(saved, text, problem):
 )
 def test_each_listed_event_comes_out_once(saved, text, events):
     assert listed(saved(text)) == events
-    assert read_labels(saved(text)).event_count == len(events)
+    file = read_labels(saved(text))
+    assert file.event_count == len(events)
+    assert format_spans(file.spans(), "events").splitlines()[1:] == events
 
 
 @pytest.mark.parametrize(

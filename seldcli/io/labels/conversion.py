@@ -10,14 +10,14 @@ from pathlib import Path
 
 from seldcli.classes import DATASETS, order_classes
 from seldcli.errors import InputError, SeldError, naming
-from seldcli.events import Events
+from seldcli.events import Events, Spans
 from seldcli.io.atomic import write_text
 from seldcli.io.labels.classlist import resolve_classes
 from seldcli.io.labels.dialects import DIALECTS, DialectInDoubt
 from seldcli.io.labels.labelfile import LabelFile, rows_of
 from seldcli.io.labels.reader import read_recordings
 from seldcli.io.labels.recordings import write_recordings
-from seldcli.io.labels.writer import format_events, layout_for
+from seldcli.io.labels.writer import format_events, format_spans, layout_for
 from seldcli.linking import tidy_all, tidy_spans
 from seldcli.spec.labels import EventOptions
 
@@ -61,7 +61,7 @@ class Conversion:
         first = next(files)
         if first.recording and self.to == "events":
             spans = (
-                (file.recording or "", self._events(file, roots).spans(), file.started)
+                (file.recording or "", self._spans(file, roots), file.started)
                 for file in chain([first], files)
             )
             write_recordings(target, spans)
@@ -79,6 +79,8 @@ class Conversion:
             write_text(targets[file.recording or ""], self._text(file, roots))
 
     def _text(self, file: LabelFile, roots: Sequence[Path]) -> str:
+        if file.dialect.timed and DIALECTS[self.to].timed:
+            return format_spans(self._spans(file, roots), self.to)
         events = self._events(file, roots)
         layout = layout_for(events, self.to)
         if layout.decimals and not layout.timed:
@@ -86,18 +88,26 @@ class Conversion:
         with naming(file.path):
             return format_events(events, layout)
 
-    def _events(self, file: LabelFile, roots: Sequence[Path]) -> Events:
-        """Named, if a list is known, and tidied."""
-        events = file.events
-        classes = self._classes(file, roots)
+    def _spans(self, file: LabelFile, roots: Sequence[Path]) -> Spans:
+        """The whole events, named and tidied."""
+        if not file.dialect.timed:
+            return self._events(file, roots).spans()
+        start, end, events = file.spans()
         with naming(file.path):
-            if classes:
-                events = events.with_classes(classes)
-            if self.tidying == EventOptions():
-                return events
-            if file.dialect.timed:
-                return rows_of(tidy_spans(events.spans(), self.tidying))
-            return tidy_all(events, self.tidying)
+            return tidy_spans(Spans(start, end, self._named(events, file, roots)), self.tidying)
+
+    def _events(self, file: LabelFile, roots: Sequence[Path]) -> Events:
+        """The rows by frame, named and tidied."""
+        is_tidied = self.tidying != EventOptions()
+        if is_tidied and file.dialect.timed:
+            return rows_of(self._spans(file, roots))
+        with naming(file.path):
+            events = self._named(file.events, file, roots)
+            return tidy_all(events, self.tidying) if is_tidied else events
+
+    def _named(self, events: Events, file: LabelFile, roots: Sequence[Path]) -> Events:
+        classes = self._classes(file, roots)
+        return events.with_classes(classes) if classes else events
 
     def _classes(self, file: LabelFile, roots: Sequence[Path]) -> Sequence[str] | None:
         writes_names = DIALECTS[self.to].named

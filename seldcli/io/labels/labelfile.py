@@ -20,7 +20,7 @@ class LabelFile:
     dialect: Dialect  # give it to `write_events` to keep the layout
     columns: dict[str, np.ndarray]  # line, azimuth, elevation, and the other columns of Events
     names: tuple[str, ...] | None = None
-    # What a list in seconds says once for each event: `trim` and `notes`. The column `event` indexes them.
+    # Of a list in seconds: each event's start, end, trim and notes. The column `event` indexes them.
     by_event: dict[str, np.ndarray] = field(default_factory=dict)
     recording: str | None = None  # its name in a table of several recordings
     started: datetime | None = None  # when that recording began, if the table has clock times
@@ -47,9 +47,22 @@ class LabelFile:
 
     @property
     def events(self) -> Events:
-        columns = dict(self.columns)
+        return self._events(self.columns)
+
+    def spans(self) -> Spans:
+        """As `events.spans()`. For a list in seconds it costs far less, and the times are those written."""
+        if not self.by_event:
+            return self.events.spans()
+        _, first_rows = np.unique(self.columns["event"], return_index=True)
+        events = self._events({name: column[first_rows] for name, column in self.columns.items()})
+        spans = Spans(self.by_event["start"], self.by_event["end"], events)
+        return spans.select(np.lexsort([events.track, events.label, spans.start]))
+
+    def _events(self, rows: dict[str, np.ndarray]) -> Events:
+        columns = dict(rows)
         if "event" in columns:
-            columns |= {name: column[columns["event"]] for name, column in self.by_event.items()}
+            for name in self.by_event.keys() & {"trim", "notes"}:
+                columns[name] = self.by_event[name][columns["event"]]
         distance = columns.get("distance")
         if distance is not None and len(self) and not distance.any():
             distance = None  # zeros only fill the column

@@ -130,10 +130,9 @@ def _label_file(table: Table, layout: Dialect, names: tuple[str, ...] | None, le
     if "track" not in columns:
         columns["track"] = free_tracks(columns["label"], first, last)
     frame, event, trim = spread(start, end, layout.frame_rate)
+    by_event = extras | {"start": start.copy(), "end": end.copy(), "trim": trim}
     by_frame = {key: column[event] for key, column in columns.items()}
-    return LabelFile(
-        table.path, layout, by_frame | {"frame": frame, "event": event}, names, extras | {"trim": trim}
-    )
+    return LabelFile(table.path, layout, by_frame | {"frame": frame, "event": event}, names, by_event)
 
 
 def _directions(

@@ -20,6 +20,7 @@ from seldcli.io.labels.headers import folded_header
 from seldcli.io.labels.lines import frame_lines, header_line, span_lines
 
 _OWN_DIALECTS = ("seld", "events", "audacity", "jsonl")  # whose columns follow what the events have
+_ROWS_AT_ONCE = 100_000  # as Python's objects, rows take ten times the memory of their text
 _NEED_DISTANCE = ("2024", "polar-cm", "polar-m")  # other layouts with the column get zeros, meaning unknown
 
 
@@ -34,8 +35,19 @@ def format_events(events: Events, dialect: str | Dialect | None = None, header: 
     """The text of a label file."""
     layout = dialect if isinstance(dialect, Dialect) else layout_for(events, dialect)
     events = _suited(events, layout)
-    lines = span_lines(events.spans(), layout) if layout.timed else frame_lines(events, layout)
-    return (header_line(layout) if header else "") + "".join(lines)
+    parts = [header_line(layout)] if header else []
+    if layout.timed:
+        parts += span_lines(events.spans(), layout)
+    else:
+        for start in range(0, len(events), _ROWS_AT_ONCE):
+            parts.append("".join(frame_lines(events.select(slice(start, start + _ROWS_AT_ONCE)), layout)))
+    return "".join(parts)
+
+
+def format_spans(spans: Spans, dialect: str) -> str:
+    """The text of a file in a dialect that lists whole events."""
+    layout = layout_for(spans.events, dialect)
+    return header_line(layout) + "".join(_suited_span_lines(spans, layout))
 
 
 def write_pieces(file: BinaryIO, pieces: Iterable[Events], dialect: str | None, source: Path) -> None:
@@ -62,10 +74,11 @@ def write_spans(file: BinaryIO, pieces: Iterable[Spans], dialect: str, source: P
     first = next(pieces, Events.empty().spans())
     with naming(source):
         layout = layout_for(first.events, dialect)
-        suited = (
-            spans._replace(events=_folded_for(spans.events, layout)) for spans in chain([first], pieces)
-        )
-        _write_batches(file, layout, (span_lines(spans, layout) for spans in suited))
+        _write_batches(file, layout, (_suited_span_lines(spans, layout) for spans in chain([first], pieces)))
+
+
+def _suited_span_lines(spans: Spans, layout: Dialect) -> list[str]:
+    return span_lines(spans._replace(events=_folded_for(spans.events, layout)), layout)
 
 
 def _write_batches(file: BinaryIO, layout: Dialect, batches: Iterable[list[str]]) -> None:
