@@ -297,7 +297,7 @@ def test_a_recording_does_not_take_another_days_labels(seld, scenes, tmp_path):
 
 def test_out_may_name_the_file_of_one_input(seld, scenes, tmp_path):
     seld("locate", scenes / "foa/scene_0000.wav", "--dialect", "events", "-o", tmp_path / "one.csv")
-    assert (tmp_path / "one.csv").read_text().startswith("start_s,end_s,class,azimuth,elevation\n")
+    assert (tmp_path / "one.csv").read_text().startswith("start_s,end_s,class,azimuth,elevation")
     assert (
         "would both be written" in seld("locate", scenes / "foa", "-o", tmp_path / "all.csv", status=1).stderr
     )

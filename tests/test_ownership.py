@@ -174,6 +174,24 @@ def test_equal_results_of_different_recordings_each_stay_current():
     assert [job(card).run(Request()) for card in ("card1", "card2") * 2] == [True, True, False, False]
 
 
+def test_an_input_that_changes_during_the_work_leaves_nothing_current():
+    def work():
+        atomic.write_text(Path("out.csv"), "")
+        with Path("card1/take.wav").open("ab") as file:
+            file.write(b"still recording")
+
+    job = Job(work, [Path("card1/take.wav")], [Path("out.csv")], {})
+    assert job.run(Request()) and not job.is_current()
+
+
+@pytest.mark.parametrize("damage", [{"source": None}, {"donors": [1]}, {"extras": None}, {"digest": 0}])
+def test_a_damaged_sidecar_is_named(seld, damage):
+    seld("features", "card1", "-o", "out")
+    sidecar.write(Path("out/take.npy"), sidecar.read(Path("out/take.npy")) | damage)
+    assert "take.npy.json: is damaged" in seld("features", "card1", "-o", "out", status=1).stderr
+    seld("features", "card1", "-o", "out", "--force")
+
+
 def test_a_model_replaces_only_one_of_the_same_recordings(train, refused, scenes, project, monkeypatch):
     first, second = scenes / "foa/scene_0000.wav", scenes / "foa/scene_0001.wav"
     refused("card1/take.wav", "card1/take.wav", runner=train)

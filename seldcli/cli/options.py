@@ -68,7 +68,7 @@ def _shard(text: str) -> tuple[int, int]:
     return index % count, count  # so that both 0..N-1 and 1..N cover everything once
 
 
-def _folder(path: str) -> Path:
+def _not_a_stream(path: str) -> Path:
     if Path(path) == STREAM:
         raise ValueError
     return Path(path)
@@ -77,7 +77,7 @@ def _folder(path: str) -> Path:
 def _file(path: str) -> Path:
     if not Path(path).name:
         raise ValueError
-    return _folder(path)
+    return _not_a_stream(path)
 
 
 def _classes(source: str) -> tuple[str, ...] | None:
@@ -96,7 +96,7 @@ def _be_quiet(_context: click.Context, _option: click.Parameter, quiet: bool) ->
 
 parse_angles = parsed(_angles, "three angles in degrees, such as 90,0,0")
 
-no_stream = parsed(_folder, "a folder")
+no_stream = parsed(_not_a_stream, "a folder")
 
 _out = functools.partial(click.option, "-o", "--out", type=PATH, required=True, metavar="DIR")
 out_folder = _out(callback=no_stream, help="Folder to write to.")
@@ -139,6 +139,7 @@ out_model = click.option(
 
 
 def dialect(*names: str, files: str = "labels") -> Decorator:
+    """The option for the dialect of the `files` that a command reads; `names` replace --dialect."""
     return click.option(
         *(names or ["--dialect"]),
         type=click.Choice(DIALECTS),

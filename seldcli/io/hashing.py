@@ -26,7 +26,7 @@ def read_digest(path: Path) -> str:
 
 
 class HashedFile(io.FileIO):
-    """A new file that hashes what is written to it. Reading its copies back would slow `augment` by a tenth."""
+    """A new file that hashes what is written to it. Reading files back would slow `augment` by a tenth."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, "w+")

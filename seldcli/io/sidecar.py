@@ -107,7 +107,27 @@ def _parse(path: Path) -> Record:
         return {}
     if version not in (1, VERSION):
         raise InputError(path, f"has format version {version}", advice="upgrade seld to read it")
+    if version == VERSION and not _is_whole(record):
+        raise InputError(path, "is damaged", advice="delete it, or make its file again with --force")
     return record
+
+
+def _is_whole(record: Record) -> bool:
+    """Whether it has every key that is read here, with a value of the right kind."""
+    match record:
+        case {"digest": str(), "extras": list(), "source": str(), "source_digest": str() | None, "place": _}:
+            donors = record.get("donors", [])
+            return isinstance(donors, list) and all(map(_is_origin, donors))
+        case {"digest": str(), "extras": list()}:
+            return "source" not in record and "donors" not in record
+    return False
+
+
+def _is_origin(value: Any) -> bool:
+    match value:
+        case [str(), str() | None]:
+            return True
+    return False
 
 
 def source_of(path: Path) -> str:

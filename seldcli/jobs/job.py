@@ -15,6 +15,7 @@ from seldcli.io.atomic import is_stream
 from seldcli.io.sidecar import Record
 from seldcli.jobs import ownership
 from seldcli.jobs.ownership import Request, refuse_overwrite
+from seldcli.spec.common import STREAM
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,16 @@ class Job:
 
     def _write_files(self, request: Request) -> None:
         """The work is done first, since a file that would get the same content is no obstacle."""
-        provenance = self._provenance()  # before the work, during which an input might change
         files = self.files
+        stamps = self._input_stamps()
         sidecars = [sidecar.path_of(path) for path in self.outputs if sidecar.is_beside(path)]
         with atomic.holding_back([*files, *sidecars]) as partials:
             found = self.work() or {}
             contents = {path: atomic.digest_of_held(partials[path]) for path in files}
             self._refuse_losses(request, contents)
+            provenance = self._provenance()  # only now, so that a huge bad input is refused unread
+            if self._input_stamps() != stamps:
+                del provenance["recipe"]  # an input changed during the work, so the outputs are not current
             self._record(request, provenance, found, contents)
             for path, hidden in partials.items():
                 atomic.publish(hidden, path)
@@ -106,7 +110,7 @@ class Job:
             identity.remember(path, content)
 
     def _follow_stream(self, request: Request) -> None:
-        """A stream passes only once, so any refusal comes first. Its rows are seld's even if it is cut off."""
+        """A stream passes only once, so any refusal comes first. Its rows are seld's even if it breaks."""
         self._refuse_losses(request, {})
         absent = [path for path in self.files if not path.exists()]
         try:
@@ -117,8 +121,8 @@ class Job:
         self._record_stream(request, found, self.files)
 
     def _record_stream(self, request: Request, found: dict[str, Any], written: list[Path]) -> None:
-        # With no recipe, they are never current.
-        self._record(request, {"seld": __version__}, found, {path: identity.digest(path) for path in written})
+        provenance = {"seld": __version__, "source": str(STREAM), "source_digest": None}  # and so no recipe
+        self._record(request, provenance, found, {path: identity.digest(path) for path in written})
 
     def _fit_model(self, request: Request, leader: bool) -> None:
         """Fitting takes long, so any refusal comes first. A model holds its provenance itself."""
@@ -145,9 +149,9 @@ class Job:
         source = self.inputs[0] if self.inputs else None
         for path in self.files:
             is_extra = path in self.extras
-            if not is_extra and sidecar.is_beside(path):
-                if sidecar.path_of(path).exists() and not sidecar.read(path):
-                    raise ownership.refusal(sidecar.path_of(path), "is no sidecar of seld's")
+            beside = sidecar.path_of(path)
+            if not is_extra and sidecar.is_beside(path) and beside.exists() and not sidecar.read(path):
+                raise ownership.refusal(beside, "is damaged, or is not seld's")
             if not path.exists() or identity.digest(path) == contents.get(path):
                 continue
             if is_extra:
@@ -160,14 +164,13 @@ class Job:
     def _record(
         self, request: Request, provenance: Record, found: dict[str, Any], contents: dict[Path, str]
     ) -> None:
+        """Write the record of each file in `contents`. `found` is what the work returned."""
         extras = [contents[path] for path in self.extras if path in contents]
         details = {"settings": self._plain_settings(), **found}  # too long for the cache
         for path, content in contents.items():
             record = {**provenance, "digest": content}
             if "source" in record:
                 record["place"] = ownership.place_of(self.inputs[0], path)
-            elif self.reads_stream:
-                record |= {"source": "-", "source_digest": None, "place": None}
             if path in self.extras:
                 sidecar.write_cached(path, {**record, "extra_of": request.command})
             elif sidecar.is_beside(path):
@@ -190,6 +193,9 @@ class Job:
         """One digest for all that the outputs depend on."""
         inputs = [identity.digest(path) for path in self.inputs]
         return identity.digest_of([identity.code_digest(), self._plain_settings(), inputs])
+
+    def _input_stamps(self) -> list[identity.Stamp]:
+        return [identity.stamp(path) for path in self.inputs]
 
     def _plain_settings(self) -> dict[str, Any]:
         return json.loads(json.dumps(self.settings, default=_plain))

@@ -95,7 +95,7 @@ def model_record(path: Path) -> Record | None:
     from seldcli.io.modelfile import looks_like_model, read_model
 
     try:
-        return getattr(read_model(path), "provenance", {}) if looks_like_model(path) else None
+        return read_model(path).provenance if looks_like_model(path) else None
     except InputError:
         return None
 
