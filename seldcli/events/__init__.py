@@ -43,8 +43,10 @@ class Events:
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
         """The rows of all, at the highest frame rate, with the columns that all have, and any notes."""
-        until = parts[-1].until if parts else None
-        parts = [part for part in parts if len(part)] or parts[:1] or [cls.empty()]
+        if not parts:
+            return cls.empty()
+        until = parts[-1].until
+        parts = [part for part in parts if len(part)] or parts[:1]  # empty ones do not decide the columns
         if len(parts) == 1:
             return replace(parts[0], until=until)
         lists = {part.names for part in parts if part.names}

@@ -1,11 +1,15 @@
-"""Audio from one ambisonic format to another, or to the stereo of DCASE 2025."""
+"""Audio from any ambisonic format or microphone array, to ambisonics or to the stereo of DCASE 2025."""
 
+import logging
 from pathlib import Path
 
 from seldcli.errors import SeldError
+from seldcli.events.folds import fold_name
 from seldcli.io.audio import open_audio, write_audio
 from seldcli.io.audio.channels import FROM_FOA, remix
 from seldcli.spec.audio import AudioOptions
+
+log = logging.getLogger(__name__)
 
 
 def convert_audio(source: Path, target: Path, to: str, options: AudioOptions = AudioOptions()) -> None:
@@ -19,3 +23,5 @@ def convert_audio(source: Path, target: Path, to: str, options: AudioOptions = A
     ):
         for block in recording.blocks():
             writer.write(remix(block, matrix))
+    if recording.fold:  # which a WAV file cannot state
+        log.info("%s: directions are folded (%s), as its array hears them", source, fold_name(recording.fold))

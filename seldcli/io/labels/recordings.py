@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from seldcli.errors import InputError, naming
+from seldcli.errors import InputError
 from seldcli.events import Events, Spans
 from seldcli.events.folds import fold_name
 from seldcli.io.atomic import write_text
@@ -57,7 +57,9 @@ def rows_by_recording(
     """The rows that hold events, and each recording's among them; None for a recording's own file."""
     names = [unprotect(cell) for cell in table.texts(layout.columns.index("file"))]
     distinct = set(names) - {""}
-    is_ours = (table.header or ("",))[0] == "file" and "start_s" in (table.header or ())
+    # A user's own file may well name its one recording. One that we wrote is a table even then.
+    header = table.header or ()
+    is_ours = header[:1] == ("file",) and "start_s" in header
     if len(distinct) < (1 if is_ours else 2):
         return table, None
     if "x" in layout.columns and layout.timed and not given:
@@ -116,8 +118,7 @@ def write_recordings(path: Path, recordings: Iterable[tuple[str, Events | Spans,
     has_clock = any(started for _, _, started in listed)
     lines = ["file," + ("clock_time," if has_clock else "") + header_line(layout)]
     for name, spans, started in listed:
-        with naming(path):
-            rows = span_lines(spans, layout) or [_row_without_event(spans.events, layout)]
+        rows = span_lines(spans, layout) or [_row_without_event(spans.events, layout)]
         for start, row in zip(spans.start.tolist() or [0], rows, strict=True):
             leading = [quoted(protect(name)), *([_clock_time(started, start)] if has_clock else [])]
             lines.append(",".join([*leading, row]))
