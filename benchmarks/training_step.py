@@ -21,14 +21,14 @@ from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.training import TrainingOptions
 from seldcli.training import loop
 from seldcli.training.data import Segments
-from seldcli.training.examples import Scorer
 from seldcli.training.run import Training
+from seldcli.training.validation import Validation
 
 
 def step_seconds(name: str, width: float, layout: torch.memory_format) -> float:
     chosen = design(name)
     features = feature_spec(chosen.preset, "foa")
-    network = chosen.build(NetworkSpec(name, "cartesian", features, 11, width))
+    network = chosen.build(NetworkSpec(name, chosen.ours.head, features, 11, width))
     network.to(memory_format=layout)  # type: ignore[call-overload]
     batch = torch.randn(
         chosen.ours.batch, features.maps, chosen.ours.frames * features.per_label, features.bins
@@ -64,7 +64,7 @@ def network_share(inputs: Path, labels: Path, options: TrainingOptions, cores: i
         timed(loop.Loop, "run"),
         timed(Segments, "batch"),
         timed(loop, "perturb"),
-        timed(Scorer, "__call__"),
+        timed(Validation, "score"),
     ):
         Training(recordings, Path(folder, "model"), options=options, cores=cores).run()
     whole = spent.pop("run")

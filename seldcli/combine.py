@@ -12,6 +12,7 @@ from seldcli.geometry import unit
 from seldcli.outputs import Outputs
 
 _FAINT = 0.02  # activity below which a track is nobody's duplicate
+PLAIN_DIRECTIONS = "plain_directions"  # an ensemble with a tensor of this name averages as the papers do
 
 
 def logit(probability: ArrayLike) -> np.ndarray:
@@ -29,6 +30,7 @@ def calibrated(outputs: Outputs, thresholds: ArrayLike) -> Outputs:
 
 
 def _padded(outputs: Outputs, tracks: int) -> Outputs:
+    """With idle tracks added, up to this many."""
     have = outputs.activity.shape[1]
     padded = outputs[:, np.arange(tracks) % have]
     padded.activity[:, have:] = 0
@@ -36,37 +38,51 @@ def _padded(outputs: Outputs, tracks: int) -> Outputs:
 
 
 def _reordered(outputs: Outputs, order: np.ndarray) -> Outputs:
+    """`order` gives the old track of each (frame, track, class)."""
     frames, _, classes = order.shape
     return outputs[np.arange(frames)[:, None, None], order, np.arange(classes)]
 
 
+def _points(outputs: Outputs) -> np.ndarray:
+    """Tracks as vectors whose dot product says how alike they are, shaped (frames, tracks, classes, 4)."""
+    # The fourth axis pairs up active tracks even where their directions disagree.
+    ones = np.ones_like(outputs.vectors[..., :1])
+    return np.concatenate([outputs.vectors, ones], axis=-1) * outputs.activity[..., None]
+
+
+def _aligned(members: Sequence[Outputs], tracks: int) -> list[Outputs]:
+    """Each member with its tracks in the order that best fits the members before it."""
+    orders = np.array(list(permutations(range(tracks))))
+    aligned = [_padded(merge_tracks(each, _FAINT), tracks) for each in members]
+    so_far = _points(aligned[0])
+    for number in range(1, len(aligned)):
+        likeness = np.einsum("ftcx,fscx->fcts", so_far, _points(aligned[number]))
+        fits = likeness[:, :, np.arange(tracks), orders].sum(-1)  # (frames, classes, orders)
+        best = orders[fits.argmax(-1)].swapaxes(1, 2)
+        aligned[number] = _reordered(aligned[number], best)
+        so_far = so_far + _points(aligned[number])
+    return aligned
+
+
 def stack(members: Sequence[Outputs]) -> Outputs:
     """The members along a new first axis, with each source on the same track in all of them."""
-    frames, tracks = min(map(len, members)), max(each.activity.shape[1] for each in members)
-    aligned = [each[:frames] for each in members]
+    frames = min(map(len, members))
+    tracks = max(each.activity.shape[1] for each in members)
+    members = [each[:frames] for each in members]
     if tracks > 1:
-        orders = np.array(list(permutations(range(tracks))))
-        so_far = None
-        for number, each in enumerate(aligned):
-            each = _padded(merge_tracks(each, _FAINT), tracks)
-            # The fourth axis pairs up active tracks even where their directions disagree.
-            points = (
-                np.pad(each.vectors, [(0, 0)] * 3 + [(0, 1)], constant_values=1) * each.activity[..., None]
-            )
-            if so_far is not None:
-                likeness = np.einsum("ftcx,fscx->fcts", so_far, points)
-                order = orders[likeness[:, :, np.arange(tracks), orders].sum(-1).argmax(-1)].swapaxes(1, 2)
-                each, points = _reordered(each, order), np.take_along_axis(points, order[..., None], 1)
-            aligned[number], so_far = each, points if so_far is None else so_far + points
-    # A member without distances has NaN in their place.
-    distances = [
-        np.full_like(each.activity, np.nan) if each.distance is None else each.distance for each in aligned
-    ]
-    return Outputs(
-        np.stack([each.activity for each in aligned]),
-        np.stack([each.vectors for each in aligned]),
-        None if all(each.distance is None for each in aligned) else np.stack(distances),
-    )
+        members = _aligned(members, tracks)
+    activity = np.stack([each.activity for each in members])
+    vectors = np.stack([each.vectors for each in members])
+    if all(each.distance is None for each in members):
+        return Outputs(activity, vectors)
+    unknown = np.full_like(activity[0], np.nan)
+    distance = np.stack([unknown if each.distance is None else each.distance for each in members])
+    return Outputs(activity, vectors, distance)
+
+
+def hearing(activity: np.ndarray, plain_directions: bool = False) -> np.ndarray:
+    """How far a member's direction counts: as far as it hears the source, since elsewhere it is untrained."""
+    return np.ones_like(activity) if plain_directions else activity + 1e-9
 
 
 def regressors(vectors: np.ndarray) -> np.ndarray:
@@ -81,15 +97,15 @@ def combine(members: Outputs, fitted: Mapping[str, np.ndarray] = {}) -> Outputs:
         activity = sigmoid(np.einsum("mc,mftc->ftc", fitted["logit_weights"], logit(members.activity)))
     else:
         activity = np.tensordot(fitted.get("activity_weights", equal), members.activity, 1)
-    # A member's direction counts as far as it hears the source: elsewhere it is untrained.
-    trust = fitted.get("direction_weights", equal)[:, None, None, None] * (members.activity + 1e-9)
+    shares = fitted.get("direction_weights", equal)[:, None, None, None]
+    trust = shares * hearing(members.activity, PLAIN_DIRECTIONS in fitted)
     if "direction_matrix" in fitted:
-        vectors = (regressors(members.vectors) @ fitted["direction_matrix"]).reshape(
-            members.vectors.shape[1:]
-        )
+        regressed = regressors(members.vectors) @ fitted["direction_matrix"]
+        vectors = regressed.reshape(members.vectors.shape[1:])
     else:
         vectors = np.einsum("mftc,mftcx->ftcx", trust, members.vectors)
     distance = None
     if members.distance is not None:
-        distance = np.nansum(trust * members.distance, 0) / (trust * ~np.isnan(members.distance)).sum(0)
+        trust_in_known = np.where(np.isnan(members.distance), 0, trust)
+        distance = np.nansum(trust * members.distance, 0) / trust_in_known.sum(0)
     return Outputs(activity, unit(vectors), distance)

@@ -21,11 +21,14 @@ class Labels:
     def of(cls, events: Events) -> "Labels":
         events = events.select(np.lexsort((events.track, events.label, events.frame)))
         rows = np.arange(len(events))
-        first = (np.diff(events.frame, prepend=-1) != 0) | (np.diff(events.label, prepend=-1) != 0)
-        return cls(events, rows - np.maximum.accumulate(rows * first))
+        new_frame = np.diff(events.frame, prepend=-1) != 0
+        new_class = np.diff(events.label, prepend=-1) != 0
+        first_of_cell = np.maximum.accumulate(np.where(new_frame | new_class, rows, 0))
+        return cls(events, rows - first_of_cell)
 
     @property
     def tracks(self) -> int:
+        """The most sources that one class has at once, as far as any head reports them."""
         return min(int(self.slot.max(initial=0)) + 1, MAX_TRACKS)
 
     def dense(self, start: int, frames: int, tracks: int, classes: int) -> Outputs:

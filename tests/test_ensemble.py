@@ -6,7 +6,7 @@ import pytest
 
 from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.ensemble.fit import choose_thresholds, equal_ensemble, fit_ensemble
+from seldcli.ensemble.fit import Fitting, choose_thresholds, equal_ensemble, fit_ensemble
 from seldcli.errors import SeldError
 from seldcli.geometry import angle_between, to_angles, to_vectors
 from seldcli.io.modelfile import read_model
@@ -28,7 +28,7 @@ def cell(activity, azimuths):
 
 
 def fitted(method, truth, *members):
-    ensemble, scores = fit_ensemble([MEMBER] * len(members), method, [decode(truth, 0.5)], [members])
+    ensemble, scores = fit_ensemble([MEMBER] * len(members), Fitting(method), [decode(truth, 0.5)], [members])
     return ensemble, combine(stack(members), ensemble.tensors), scores
 
 

@@ -25,8 +25,9 @@ from seldcli.recordings.labelled import choose_classes, find_labelled
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.training import loop
 from seldcli.training.data import Segments
-from seldcli.training.examples import Scorer, prepare
+from seldcli.training.examples import prepare
 from seldcli.training.split import apart_from, hold_out
+from seldcli.training.validation import Validation
 
 FROZEN = "--learning-rate", 1e-9
 
@@ -48,7 +49,7 @@ def listed(folder, texts):
     """Recordings with these label files by stem. Choosing among them never reads the audio."""
     folder.mkdir(exist_ok=True)
     for stem, text in texts.items():
-        (folder / f"{stem}.wav").touch()
+        (folder / f"{stem}.wav").write_text(stem)
         (folder / f"{stem}.csv").write_text(text)
     return labelled(folder, labels=[folder])
 
@@ -72,7 +73,7 @@ def validation_scores(monkeypatch):
             seen.append(loop.weights_of(network))
             return {"seld": next(remaining), "f": 0.0}
 
-        monkeypatch.setattr(Scorer, "__call__", judge)
+        monkeypatch.setattr(Validation, "score", judge)
         return seen
 
     return install
@@ -175,11 +176,15 @@ def test_no_sound_is_on_both_sides_through_mixing_or_features(seld, tmp_path):
     (chosen,) = hold_out(recordings)  # and none of its mixed copies
     assert chosen.source.path.suffix == ".wav"
     heard_in = {
-        each: [sidecar.source_of(each.files[0]), *sidecar.donors_of(each.files[0])] for each in recordings
+        each: [
+            sidecar.origin_of(each.files[0]).name,
+            *(donor.name for donor in sidecar.donors_of(each.files[0])),
+        ]
+        for each in recordings
     }
     assert max(map(len, heard_in.values())) > 1
     for held in recordings[:4]:
-        clean = [each for each in recordings if str(held.source.path) not in heard_in[each]]
+        clean = [each for each in recordings if held.source.path.name not in heard_in[each]]
         assert apart_from(recordings, [held]) == clean
 
 
@@ -210,7 +215,7 @@ def test_minutes_end_the_run_with_its_schedule_complete(train, monkeypatch, tmp_
         rates.append(self.groups[0][0]["lr"])
 
     monkeypatch.setattr(loop.Loop, "_step", slow_step)
-    for module in ("training.loop", "cli.train", "training.examples"):
+    for module in ("training.loop", "training.job", "training.examples"):
         monkeypatch.setattr(f"seldcli.{module}.time", SimpleNamespace(monotonic=lambda: now[0]))
     train(tmp_path / "m", "--minutes", 1)
     assert 50 < now[0] <= 60 and record_of(tmp_path / "m")["steps"] == len(rates)
@@ -394,7 +399,7 @@ def test_two_processes_train_one_model_under_torchrun(train, scenes, tmp_path):
         env={**os.environ, "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"},
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=180,
     )
     assert result.returncode == 0, result.stderr
     assert result.stdout == f"{tmp_path / 'm'}\n" and names_in(tmp_path) == ["m"]

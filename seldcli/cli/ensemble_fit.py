@@ -3,10 +3,10 @@ from pathlib import Path
 import click
 
 from seldcli.cli import options
-from seldcli.cli.audio_options import audio_options
+from seldcli.cli.fit_options import Reading, edition, fit_reading
 from seldcli.cli.runner import Runner
-from seldcli.spec.audio import INPUT_SUFFIXES, AudioOptions
-from seldcli.spec.training import ENSEMBLE_METHODS
+from seldcli.spec.audio import INPUT_SUFFIXES
+from seldcli.spec.training import ENSEMBLE_METHODS, RECIPES
 
 
 @click.command(
@@ -27,9 +27,17 @@ from seldcli.spec.training import ENSEMBLE_METHODS
 @click.option(
     "--method", type=click.Choice(ENSEMBLE_METHODS), default="mean", show_default=True, help="See above."
 )
+@click.option(
+    "--recipe",
+    type=click.Choice(RECIPES),
+    default="ours",
+    show_default=True,
+    help="With paper, directions are not weighted by activity, and the metrics are of the paper's year.",
+)
+@edition
 @options.dialect()
 @options.mic
-@audio_options
+@fit_reading
 @options.device
 @options.runner_options("shard")
 def ensemble_fit(
@@ -38,9 +46,11 @@ def ensemble_fit(
     labels: tuple[Path, ...],
     out: Path,
     method: str,
+    recipe: str,
+    edition: int | None,
     dialect: str | None,
     mic: tuple[Path, ...],
-    reading: AudioOptions,
+    reading: Reading,
     device: str | None,
     runner: Runner,
 ) -> None:
@@ -49,28 +59,34 @@ def ensemble_fit(
     `mean` fits a weight per member and then a threshold per class; of one model, the thresholds alone.
     `regression` is Mazzon's linear regression of logits and directions. `equal` is the plain mean, and needs
     no data. Fit on recordings that the members were not trained on. Each member's score on them is shown
-    beside the ensemble's.
+    beside the ensemble's, and says if it was.
     """
     has_data = bool(on or runner.files_from)
     if (has_data or method != "equal") and not (has_data and labels):
         raise click.UsageError("fitting needs both --on and --labels; only --method equal does without")
 
-    from seldcli.ensemble.fit import equal_ensemble
+    from seldcli.ensemble.fit import Fitting, equal_ensemble
     from seldcli.io.modelfile import read_complete_model, write_model
     from seldcli.jobs.job import Job
-    from seldcli.recordings.labelled import find_labelled
+    from seldcli.recordings.labelled import files_behind, find_labelled
 
-    recordings = (
-        find_labelled(runner.find(on, INPUT_SUFFIXES), labels, mic, reading, dialect) if has_data else []
-    )
+    fitting = Fitting.of(method, recipe, edition)
+    recordings = []
+    if has_data:
+        inputs = runner.find(on, INPUT_SUFFIXES)
+        recordings = find_labelled(inputs, labels, mic, reading.options, dialect, reading.by_folder)
 
     def work() -> None:
         if recordings:
             from seldcli.ensemble.run import fit_models
 
-            write_model(out, fit_models(models, method, recordings, device, runner.workers))
+            ensemble = fit_models(models, fitting, recordings, device, runner.workers)
         else:
-            write_model(out, equal_ensemble([read_complete_model(path) for path in models]))
+            members = [read_complete_model(path) for path in models]
+            ensemble = equal_ensemble(members, fitting.plain_directions)
+        write_model(out, ensemble)
 
-    files = [*models, *(path for each in recordings for path in each.files)]
-    runner.run_one(Job(work, files, [out], {"method": method, "reading": reading, "dialect": dialect}))
+    sources = [each.source for each in recordings]
+    settings = {"fitting": fitting, "reading": [each.options for each in sources], "dialect": dialect}
+    fitted_on = [*models, *(each.path for each in sources)]
+    runner.run_one(Job(work, [*models, *files_behind(recordings)], [out], settings, fitted_on=fitted_on))

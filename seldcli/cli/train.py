@@ -1,25 +1,24 @@
 """The three training commands, which differ only in their stage."""
 
-import os
-import time
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from seldcli.cli import options
-from seldcli.cli.audio_options import audio_options
+from seldcli.cli.fit_options import Reading, edition, fit_reading
 from seldcli.cli.runner import Runner
-from seldcli.spec.audio import INPUT_SUFFIXES, PRESET_NAMES, AudioOptions
-from seldcli.spec.training import AUGMENTATIONS, HEADS, NETWORKS, TrainingOptions
+from seldcli.errors import SeldError
+from seldcli.spec.audio import INPUT_SUFFIXES, PRESET_NAMES
+from seldcli.spec.training import AUGMENTATIONS, GREATEST_WIDTH, HEADS, NETWORKS, RECIPES, TrainingOptions
 
 if TYPE_CHECKING:
     from seldcli.model import Stage
 
 
 class _Positive(click.FloatRange):
-    def __init__(self, highest: float) -> None:
+    def __init__(self, highest: float = 1e6) -> None:
         super().__init__(0, highest, min_open=True)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -27,63 +26,73 @@ class _Positive(click.FloatRange):
         return number if number > 0 else self.fail("expected a number", param, ctx)  # ranges let nan through
 
 
-_COUNT, _POSITIVE = click.IntRange(min=1), _Positive(1e6)
+def _count(name: str, text: str) -> options.Decorator:
+    return click.option(name, type=click.IntRange(min=1), metavar="N", help=text)
 
 
-def _option(
-    name: str, kind: Any, metavar: str | None, text: str, **settings: Any
-) -> tuple[str, options.Decorator]:
-    kind = click.Choice(kind) if isinstance(kind, tuple) else kind
-    return name.replace("-", "_"), click.option(
-        f"--{name}", type=kind, metavar=metavar, help=text, **settings
-    )
+def _name(name: str, choices: tuple[str, ...], text: str) -> options.Decorator:
+    return click.option(name, type=click.Choice(choices), metavar="NAME", help=text)
 
 
-_TRAINING = dict(
-    [
-        _option(
-            "model",
-            tuple(NETWORKS),
-            "NAME",
-            f"Network: {', '.join(NETWORKS)}. Default: the first that takes the inputs.",
-        ),
-        _option("head", HEADS, "NAME", f"Output style: {', '.join(HEADS)}. Default: the recipe's."),
-        _option("width", _Positive(8), "FACTOR", "Scales every layer. Default: 1."),
-        _option("preset", PRESET_NAMES, "NAME", "Features to make from audio. Default: the network's own."),
-        _option(
-            "recipe", ("ours", "paper"), None, "Loss, optimiser and schedule. Default: ours.", default="ours"
-        ),
-        _option("epochs", _COUNT, "N", "Passes over the data. Default: what suits the corpus."),
-        _option("steps", _COUNT, "N", "Optimiser steps, in place of --epochs."),
-        _option("minutes", _POSITIVE, "M", "Wall time of the whole command, in place of --epochs."),
-        _option("patience", _COUNT, "N", "Stop after N epochs without a better validation score."),
-        _option("batch-size", _COUNT, "N", "Segments in a step. Default: the recipe's."),
-        _option("learning-rate", _POSITIVE, "RATE", "Peak learning rate. Default: the recipe's."),
-        _option(
-            "augment",
-            AUGMENTATIONS,
-            None,
-            "Add to the recipe's augmentation. May be repeated.",
-            multiple=True,
-        ),
-        _option("no-augment", (*AUGMENTATIONS, "all"), None, "Take from it. May be repeated.", multiple=True),
-        _option(
-            "mix",
-            click.IntRange(0, 100),
-            "N",
-            "Also train on N copies of each recording with others' sounds added.",
-            default=0,
-        ),
-        (
-            "distance",
-            click.option(
-                "--distance/--no-distance", default=True, help="Learn distance if the labels have it."
-            ),
-        ),
-        ("classes", options.classes),
-        ("seed", options.seed),
-    ]
-)
+# By the fields of TrainingOptions.
+_TRAINING = {
+    "model": _name(
+        "--model",
+        tuple(NETWORKS),
+        f"Network: {', '.join(NETWORKS)}. Default: the first that takes the inputs.",
+    ),
+    "head": _name("--head", HEADS, f"Output style: {', '.join(HEADS)}. Default: the recipe's."),
+    "width": click.option(
+        "--width", type=_Positive(GREATEST_WIDTH), metavar="FACTOR", help="Scales every layer. Default: 1."
+    ),
+    "preset": _name("--preset", PRESET_NAMES, "Features to make from audio. Default: the network's own."),
+    "recipe": click.option(
+        "--recipe",
+        type=click.Choice(RECIPES),
+        default="ours",
+        help="Loss, optimiser and schedule. Default: ours.",
+    ),
+    "edition": edition,
+    "epochs": _count("--epochs", "Passes over the data. Default: what suits the corpus."),
+    "steps": _count("--steps", "Optimiser steps, in place of --epochs."),
+    "minutes": click.option(
+        "--minutes",
+        type=_Positive(),
+        metavar="M",
+        help="Wall time of the whole command, in place of --epochs.",
+    ),
+    "patience": _count("--patience", "Stop after N epochs without a better validation score."),
+    "batch_size": _count("--batch-size", "Segments in a step. Default: the recipe's."),
+    "learning_rate": click.option(
+        "--learning-rate", type=_Positive(), metavar="RATE", help="Peak learning rate. Default: the recipe's."
+    ),
+    "augment": click.option(
+        "--augment",
+        type=click.Choice(AUGMENTATIONS),
+        multiple=True,
+        help="Add to the recipe's augmentation. May be repeated.",
+    ),
+    "no_augment": click.option(
+        "--no-augment",
+        type=click.Choice((*AUGMENTATIONS, "all")),
+        multiple=True,
+        help="Take from it. May be repeated.",
+    ),
+    "mix": click.option(
+        "--mix",
+        type=click.IntRange(0, 100),
+        default=0,
+        metavar="N",
+        help="Also train on N copies of each recording with others' sounds added.",
+    ),
+    "distance": click.option(
+        "--distance/--no-distance",
+        default=None,
+        help="Learn distance if the labels have it. Default: yes, but not in a paper's recipe that had none.",
+    ),
+    "classes": options.classes,
+    "seed": options.seed,
+}
 
 
 def _train(
@@ -91,54 +100,45 @@ def _train(
     inputs: tuple[Path, ...],
     labels: tuple[Path, ...],
     out: Path,
-    parent: Path | None,
     val: tuple[Path, ...],
-    resume: bool,
     training: TrainingOptions,
-    dialect: str | None,
-    mic: tuple[Path, ...],
-    reading: AudioOptions,
-    device: str | None,
+    reading: Reading,
     runner: Runner,
+    **others: Any,
 ) -> None:
-    started = time.monotonic()
-    if sum(map(bool, (training.epochs, training.steps, training.minutes))) > 1:
-        raise click.UsageError("give only one of --epochs, --steps and --minutes")
-    unvalidated = val == (Path("none"),)
-    if training.patience and unvalidated:
-        raise click.UsageError("--patience needs validation, so not --val none")
+    try:
+        training.check(validates=val != (Path("none"),))
+    except SeldError as error:
+        raise click.UsageError(error.problem) from None
 
-    from seldcli.io.corpus import find_inputs
-    from seldcli.jobs.job import Job
-    from seldcli.recordings.labelled import find_labelled
+    from seldcli.training.job import is_leader, training_job
 
-    found = runner.find(inputs, INPUT_SUFFIXES)
-    held = find_inputs(val, INPUT_SUFFIXES) if val and not unvalidated else []
-    everything = find_labelled([*found, *held], labels, mic, reading, dialect)
-
-    def work() -> None:
-        from seldcli.training.run import Training
-
-        recordings, validation = everything[: len(found)], everything[len(found) :] if val else None
-        with runner.progress(stage) as watch:
-            Training(
-                recordings, out, stage, training, validation, parent, resume, device, runner.workers, started
-            ).run(watch)
-
-    files = [path for each in everything for path in each.files] + ([parent] if parent else [])
-    settings = {"stage": stage, "training": training, "reading": reading, "dialect": dialect}
-    job = Job(work, files, [out], {**settings, "validation": len(held) if val else None})
-    runner.run_one(job, leader=os.environ.get("RANK", "0") == "0")
+    with runner.progress(stage) as watch:
+        job = training_job(
+            runner.find(inputs, INPUT_SUFFIXES),
+            labels,
+            out,
+            stage=stage,
+            val=val,
+            reading=reading.options,
+            arrays=reading.by_folder,
+            force=runner.force,
+            cores=runner.workers,
+            watch=watch,
+            owns_process=True,
+            **others,
+            **vars(training),
+        )
+        runner.run_one(job, is_leader())
 
 
-def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) -> click.Command:
+def _training_options(stage: "Stage", about_parent: str) -> options.Decorator:
     decorators: list[options.Decorator] = [
-        click.command(name, help=text, epilog=options.examples(*examples)),
         click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT..."),
         options.labels(),
         options.out_model,
         click.option(
-            "--from", "parent", type=options.PATH, required=stage == "doa", metavar="MODEL", help=parent
+            "--from", "parent", type=options.PATH, required=stage == "doa", metavar="MODEL", help=about_parent
         ),
         click.option(
             "--val",
@@ -151,13 +151,19 @@ def _command(name: str, stage: "Stage", text: str, parent: str, *examples: str) 
             "--resume", is_flag=True, help="Go on from MODEL.checkpoint, which an interrupted run leaves."
         ),
         options.bundle("training", TrainingOptions, _TRAINING),
-        *(options.dialect(), options.mic, audio_options, options.device),
+        options.dialect(),
+        options.mic,
+        fit_reading,
+        options.device,
         options.runner_options("shard"),
     ]
-    command: Any = partial(_train, stage)
-    for decorate in reversed(decorators):
-        command = decorate(command)
-    return command
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
 
 
 _INPUTS = """
@@ -167,27 +173,43 @@ its learning curve. A run counted in epochs or steps repeats exactly from its se
 """
 _FINE_TUNE = "Fine-tune this model, also to other classes."
 
-train = _command(
+
+@click.command(
     "train",
-    "joint",
-    "Train a model that detects and locates at once." + _INPUTS,
-    _FINE_TUNE,
-    "seld train foa/train --labels metadata --val foa/val --minutes 10 -o model.safetensors",
-    "seld train real synthetic --labels metadata --model seldnet --recipe paper -o baseline.safetensors",
-    "seld train kitchen --labels kitchen-labels --from model.safetensors -o kitchen.safetensors",
+    help="Train a model that detects and locates at once." + _INPUTS,
+    epilog=options.examples(
+        "seld train foa/train --labels metadata --val foa/val --minutes 10 -o model.safetensors",
+        "seld train real synthetic --labels metadata --model seldnet --recipe paper -o baseline.safetensors",
+        "seld train foa desk --array desk=respeaker --labels metadata -o any.safetensors",
+        "seld train kitchen --labels kitchen-labels --from model.safetensors -o kitchen.safetensors",
+    ),
 )
-train_sed = _command(
+@_training_options("joint", _FINE_TUNE)
+def train(**values: Any) -> None:
+    _train("joint", **values)
+
+
+@click.command(
     "train-sed",
-    "sed",
-    "Train the first of two stages: which class sounds when." + _INPUTS,
-    _FINE_TUNE,
-    "seld train-sed features --labels metadata --model mazzon --recipe paper -o sed.safetensors",
+    help="Train the first of two stages: which class sounds when." + _INPUTS,
+    epilog=options.examples(
+        "seld train-sed features --labels metadata --model mazzon --recipe paper -o sed.safetensors"
+    ),
 )
-train_doa = _command(
+@_training_options("sed", _FINE_TUNE)
+def train_sed(**values: Any) -> None:
+    _train("sed", **values)
+
+
+@click.command(
     "train-doa",
-    "doa",
-    "Train the second of two stages: from where.\n\nA new network starts from the first stage's convolution "
-    "blocks, and learns directions where the labels are active. The model holds both stages." + _INPUTS,
-    "The model of train-sed, which fixes the network, features and classes.",
-    "seld train-doa features --labels metadata --from sed.safetensors --recipe paper -o model.safetensors",
+    help="Train the second of two stages: from where.\n\nA new network starts from the first stage's "
+    "convolution blocks, and learns directions where the labels are active. The model holds both stages."
+    + _INPUTS,
+    epilog=options.examples(
+        "seld train-doa features --labels metadata --from sed.safetensors --recipe paper -o model.safetensors"
+    ),
 )
+@_training_options("doa", "The model of train-sed, which fixes the network, features and classes.")
+def train_doa(**values: Any) -> None:
+    _train("doa", **values)

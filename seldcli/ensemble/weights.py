@@ -6,16 +6,19 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from seldcli.combine import logit, regressors, sigmoid
+from seldcli.combine import hearing, logit, regressors, sigmoid
 from seldcli.outputs import Outputs
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and its gradient
 
 # Pulls towards the plain mean. They keep what the data says little about, such as a rare class, near it.
 _SHARE_RIDGE, _LOGIT_RIDGE, _MATRIX_RIDGE = 0.003, 1e-4, 0.05
+_FEW_FRAMES = 2000  # a class that is active in this many has its matrix pulled twice as hard
 
 
 def _minimum(loss: Loss, start: np.ndarray, ridge: float) -> np.ndarray:
+    """The values of least loss, where each pays `ridge` times its squared distance from `start`."""
+
     def penalised(flat: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(flat.reshape(start.shape).astype(np.float32))
         moved = flat - start.ravel()
@@ -37,11 +40,11 @@ def _shares(loss: Loss, members: int) -> np.ndarray:
     return softmax(_minimum(of_logits, np.zeros(members), _SHARE_RIDGE))
 
 
-def fit_mean(members: Outputs, targets: Outputs) -> dict[str, np.ndarray]:
+def fit_mean(members: Outputs, targets: Outputs, plain_directions: bool) -> dict[str, np.ndarray]:
     """Wang's weighted mean: a weight per member for activity, and one for direction."""
     activity, truth = members.activity.reshape(len(members), -1), targets.activity.ravel()
     active = targets.activity > 0
-    pulls = members.vectors[:, active] * (members.activity[:, active, None] + 1e-9)
+    pulls = members.vectors[:, active] * hearing(members.activity[:, active, None], plain_directions)
 
     def squared_error(shares: np.ndarray) -> tuple[float, np.ndarray]:
         error = shares @ activity - truth
@@ -65,15 +68,15 @@ def fit_mean(members: Outputs, targets: Outputs) -> dict[str, np.ndarray]:
 def _angle_error(vectors: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
     """Equation 7, with azimuth taken the short way round, and its gradient for vectors of any length."""
     x, y, z = vectors.T
-    level_squared = x**2 + y**2 + 1e-9
-    level = np.sqrt(level_squared)
-    turn = (np.arctan2(y, x) - np.arctan2(truth[:, 1], truth[:, 0]) + np.pi) % (2 * np.pi) - np.pi
-    rise = np.arctan2(z, level) - np.arcsin(truth[:, 2].clip(-1, 1))
-    turn_size, rise_size = np.hypot(turn, 1e-3), np.hypot(rise, 1e-3)
-    gradient = np.stack([-y, x, np.zeros_like(z)]) * turn / turn_size / level_squared
-    gradient += (
-        np.stack([-x * z, -y * z, level_squared]) * rise / rise_size / (level * (level_squared + z**2))
-    )
+    flat_squared = x**2 + y**2 + 1e-9
+    flat = np.sqrt(flat_squared)  # the length in the horizontal plane
+    turn = np.arctan2(y, x) - np.arctan2(truth[:, 1], truth[:, 0])
+    turn = (turn + np.pi) % (2 * np.pi) - np.pi
+    rise = np.arctan2(z, flat) - np.arcsin(truth[:, 2].clip(-1, 1))
+    turn_size, rise_size = np.hypot(turn, 1e-3), np.hypot(rise, 1e-3)  # absolute values, smooth at zero
+    azimuth_slope = np.stack([-y, x, np.zeros_like(z)]) / flat_squared
+    elevation_slope = np.stack([-x * z, -y * z, flat_squared]) / (flat * (flat_squared + z**2))
+    gradient = azimuth_slope * turn / turn_size + elevation_slope * rise / rise_size
     return float((turn_size + rise_size).mean()), gradient.T / len(vectors)
 
 
@@ -101,8 +104,7 @@ def fit_regression(members: Outputs, targets: Outputs) -> dict[str, np.ndarray]:
             value, gradient = _angle_error(rows @ block, wanted)
             return value, rows.T @ gradient
 
-        matrix[:, columns] = _minimum(
-            masked_error, matrix[:, columns], _MATRIX_RIDGE * (1 + 2000 / active.sum())
-        )
+        ridge = _MATRIX_RIDGE * (1 + _FEW_FRAMES / active.sum())
+        matrix[:, columns] = _minimum(masked_error, matrix[:, columns], ridge)
     start = np.full((count, classes), 1 / count)
     return {"logit_weights": _minimum(cross_entropy, start, _LOGIT_RIDGE), "direction_matrix": matrix}

@@ -3,14 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 import numpy as np
 import torch
 
 from seldcli.errors import SeldError
-from seldcli.jobs.workers import recycle_memory
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -45,7 +44,6 @@ def _flush_denormals() -> None:
 
 def use_cores(cores: int) -> None:
     """Set this process up for running networks, for good. Only for a process that is seld's own."""
-    recycle_memory()
     _flush_denormals()
     torch.set_num_threads(_threads(cores))
 
@@ -62,6 +60,22 @@ def on_cores(cores: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(flushed_before)
         torch.set_num_threads(threads_before)
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed the processor's generator and this device's. `torch.manual_seed` would seed every GPU's."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+def private_randomness(device: torch.device) -> AbstractContextManager[None]:
+    """A block after which the generators that `seed_torch` sets are as they were."""
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng(devices=[device], device_type=device.type)
 
 
 @cache

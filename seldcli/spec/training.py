@@ -1,6 +1,11 @@
 """Networks by name, and the settings of a training."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+from seldcli.errors import SeldError
+from seldcli.spec.audio import PRESET_NAMES
 
 # Each network's module in `seldcli.nn.networks`, whose DESIGNS has it under the same name.
 NETWORKS = {
@@ -17,6 +22,9 @@ NETWORKS = {
 }
 HEADS = ("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa")
 AUGMENTATIONS = ("spatial", "spectral", "blend", "mask")
+RECIPES = ("ours", "paper")
+EDITIONS = range(2019, 2026)
+GREATEST_WIDTH = 8
 ENSEMBLE_METHODS = ("mean", "regression", "equal")
 
 
@@ -39,5 +47,34 @@ class TrainingOptions:
     no_augment: tuple[str, ...] = ()
     mix: int = 0
     classes: tuple[str, ...] | None = None
-    distance: bool = True  # if the labels have it
+    distance: bool | None = None  # whether to learn it, if the labels have it
     seed: int = 0
+    edition: int | None = None  # of the validation metrics
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults. A new field adds nothing to those of an older run."""
+        defaults = {each.name: each.default for each in fields(self)}
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+    def check(self, validates: bool) -> None:
+        """Refuse settings that no training can have."""
+        choices: dict[str, Any] = {
+            "model": NETWORKS,
+            "head": HEADS,
+            "preset": PRESET_NAMES,
+            "recipe": RECIPES,
+            "edition": EDITIONS,
+            "augment": AUGMENTATIONS,
+            "no_augment": (*AUGMENTATIONS, "all"),
+        }
+        for name, value in self.changed().items():
+            if name in choices:
+                values = value if name.endswith("augment") else [value]
+                if not all(each in choices[name] for each in values):
+                    raise SeldError(f"{name} cannot be {value!r}", f"choose from {list(choices[name])}")
+            elif name not in ("classes", "distance") and not 0 < value < math.inf:
+                raise SeldError(f"{name} must be a number above 0, not {value!r}")
+        if len(self.changed().keys() & {"epochs", "steps", "minutes"}) > 1:
+            raise SeldError("give only one of --epochs, --steps and --minutes")
+        if self.patience and not validates:
+            raise SeldError("--patience needs validation, so not --val none")

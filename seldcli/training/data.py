@@ -1,35 +1,30 @@
 """Segments of memory-mapped features with their targets, in an order that the seed alone decides."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import torch
 
-from seldcli.features.patterns import feature_patterns
-from seldcli.io.featurefile import FeatureFile
+from seldcli.features.floor import floored
+from seldcli.features.patterns import FeaturePattern, feature_patterns
 from seldcli.model import NetworkSpec
 from seldcli.nn.batch import Batch
 from seldcli.nn.recipe import Recipe
-from seldcli.targets import Labels
+from seldcli.outputs import Outputs
+from seldcli.training.examples import Example
 
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    features: FeatureFile
-    labels: Labels
-
-    @property
-    def frames(self) -> int:
-        return self.features.spec.label_frames(self.features.frames)
+_SMALLEST_FULL_BATCH = 8  # a tiny corpus repeats its segments to fill a batch, but only up to this many
+_CALIBRATION_BATCH = 4
 
 
 class Segments:
     """An epoch visits every segment once, each under a random pattern if the recipe has `spatial`."""
 
     def __init__(self, examples: Sequence[Example], spec: NetworkSpec, recipe: Recipe, seed: int) -> None:
-        self.examples, self.spec, self.recipe, self.seed = examples, spec, recipe, seed
+        self.spec, self.recipe, self.seed = spec, recipe, seed
         self.frames = min(recipe.frames, max(example.frames for example in examples))
         hop = min(recipe.hop or self.frames, self.frames)
         self.starts = [
@@ -37,40 +32,66 @@ class Segments:
             for example in examples
             for start in range(0, max(example.frames - self.frames, 0) + hop, hop)
         ]
-        self.batch_size = min(recipe.batch, max(len(self.starts), 8))
-        self.per_epoch = -(-len(self.starts) // self.batch_size)
-        self.patterns = feature_patterns(spec.features)[: None if "spatial" in recipe.augment else 1]
+        self.batch_size = min(recipe.batch, max(len(self.starts), _SMALLEST_FULL_BATCH))
+        self.per_epoch = math.ceil(len(self.starts) / self.batch_size)  # batches
+        self.patterns = feature_patterns(spec.features)
+        if "spatial" not in recipe.augment:
+            self.patterns = self.patterns[:1]  # the unchanged one
+        self._fold = spec.features.arrays[0].fold
         self._order = lru_cache(maxsize=2)(self._shuffled)
 
-    def _shuffled(self, epoch: int) -> np.ndarray:
-        order = np.random.default_rng([self.seed, epoch, 0]).permutation(len(self.starts))
-        return np.resize(order, (self.per_epoch, self.batch_size))
-
     def batch(self, number: int, rng: np.random.Generator) -> Batch:
+        """The batch with this number, counted over all epochs."""
         epoch, place = divmod(number, self.per_epoch)
         return self.load(self._order(epoch)[place], rng)
 
+    def random_features(self) -> Iterator[torch.Tensor]:
+        """Small batches of features without end, for statistics."""
+        rng = np.random.default_rng([self.seed, 0, 2])
+        while True:
+            yield self.load(rng.integers(len(self.starts), size=_CALIBRATION_BATCH), rng).features
+
     def load(self, indices: np.ndarray, rng: np.random.Generator) -> Batch:
         """The segments at these indices of `starts`."""
-        spec, per_label = self.spec, self.spec.features.per_label
-        features = np.empty(
-            (len(indices), spec.features.maps, self.frames * per_label, spec.features.bins), "f4"
-        )
+        spec = self.spec.features
+        features = np.empty((len(indices), spec.maps, self.frames * spec.per_label, spec.bins), np.float32)
         targets = []
         for row, index in enumerate(indices):
             example, start = self.starts[index]
             if self.recipe.hop is None:
                 start += int(rng.integers(self.frames)) - self.frames // 2
-            length = min(self.frames, example.frames)
-            start = min(max(start, 0), example.frames - length)
-            maps = example.features.mapped()[:, start * per_label : (start + length) * per_label]
-            target = example.labels.dense(start, length, spec.tracks, spec.classes)
-            if (
-                maps.shape[1] < features.shape[2]
-            ):  # a short clip repeats, and a partial last frame is drawn out
-                rows = np.arange(features.shape[2]) % (length * per_label)
-                maps, target = maps.take(rows, axis=1, mode="clip"), target[np.arange(self.frames) % length]
+            maps, target = self._cut(example, start)
             pattern = self.patterns[rng.integers(len(self.patterns))]
             pattern(maps, out=features[row])
-            targets.append((target.activity, pattern.transform.apply(target.vectors), target.distance))
-        return Batch(*map(torch.from_numpy, (features, *map(np.stack, zip(*targets, strict=True)))))
+            targets.append(self._turned(target, pattern))
+
+        def stacked(name: str) -> torch.Tensor:
+            return torch.from_numpy(np.stack([getattr(target, name) for target in targets]))
+
+        return Batch(torch.from_numpy(features), stacked("activity"), stacked("vectors"), stacked("distance"))
+
+    def _shuffled(self, epoch: int) -> np.ndarray:
+        """An epoch's indices of `starts`, shaped (batches, batch size)."""
+        order = np.random.default_rng([self.seed, epoch, 0]).permutation(len(self.starts))
+        return np.resize(order, (self.per_epoch, self.batch_size))
+
+    def _cut(self, example: Example, start: int) -> tuple[np.ndarray, Outputs]:
+        """The features and targets of the whole segment that starts nearest to this label frame."""
+        spec, per_label = self.spec, self.spec.features.per_label
+        length = min(self.frames, example.frames)
+        start = min(max(start, 0), example.frames - length)
+        maps = floored(example.features.read(start * per_label, (start + length) * per_label), spec.features)
+        target = example.labels.dense(start, length, spec.tracks, spec.classes)
+        if maps.shape[1] < self.frames * per_label:
+            # A short clip repeats, and a partial last frame is drawn out.
+            rows = np.arange(self.frames * per_label) % (length * per_label)
+            maps = maps.take(rows, axis=1, mode="clip")
+            target = target[np.arange(self.frames) % length]
+        return maps, target
+
+    def _turned(self, target: Outputs, pattern: FeaturePattern) -> Outputs:
+        vectors = pattern.transform.apply(target.vectors)
+        if self._fold:  # the pattern may have taken a source to the side that the array does not report
+            active = target.activity > 0
+            vectors[active] = self._fold.apply(vectors[active])
+        return replace(target, vectors=vectors)

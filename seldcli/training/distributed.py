@@ -1,18 +1,22 @@
-"""The processes that train one network: just this one, forks of it, or those that `torchrun` started."""
+"""The processes that train one network: just this one, forks of it, or those that `torchrun` started.
+
+Several train alike: each finds the gradient of its own segments, and all take a step along the mean. Forks
+and `torchrun` differ only in how the numbers travel.
+"""
 
 import mmap
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
 from seldcli.errors import SeldError
-from seldcli.nn.device import choose_device, use_cores
+from seldcli.nn.device import choose_device
 
 _SMALLEST_SHARE = 4  # segments, so that batch normalisation and blending have some to work with
 
@@ -20,59 +24,97 @@ _SMALLEST_SHARE = 4  # segments, so that batch normalisation and blending have s
 class Ranks:
     """One process alone. Each of several takes `batch` segments a step, and the first keeps the result."""
 
-    def __init__(self, device: torch.device, batch: int, count: int = 1, rank: int = 0) -> None:
-        self.device, self.batch, self.count, self.rank = device, batch, count, rank
+    def __init__(self, device: torch.device, batch: int, cores: int, count: int = 1, rank: int = 0) -> None:
+        self.device = device
+        self.batch = batch
+        self.cores = cores  # of each process
+        self.count = count
+        self.rank = rank
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
 
     @contextmanager
-    def training(self, objective: nn.Module) -> Iterator[nn.Module]:
-        """The block in which all of them train, and the module to call there."""
-        yield objective
+    def connected(self) -> Iterator[None]:
+        """The block in which processes that started apart can reach each other."""
+        yield
 
-    def backward(self, loss: Tensor) -> float:
-        """Give every process the mean gradient; returns the loss."""
+    @contextmanager
+    def training(self, parameters: Sequence[Tensor]) -> Iterator[None]:
+        """The block in which all of them train these parameters. Forks never leave it."""
+        yield
+
+    def backward(self, loss: Tensor, parameters: Sequence[Tensor]) -> float:
+        """Give every process the mean gradient, and return the mean loss."""
         loss.backward()
-        return loss.item()
+        if self.count == 1:
+            return loss.item()
+        gradients = [each.grad for each in parameters if each.grad is not None]
+        parts = [loss.detach().view(1), *(each.flatten() for each in gradients)]
+        mean_loss, *means = self._mean(parts).split([len(part) for part in parts])
+        for gradient, mean in zip(gradients, means, strict=True):
+            gradient.copy_(mean.view(gradient.shape))
+        return mean_loss.item()
 
     def agree(self, value: float) -> float:
         """The first process's value, so that all take the same decision."""
         return value
 
+    def _mean(self, parts: list[Tensor]) -> Tensor:
+        """Vectors laid end to end, and averaged over the processes."""
+        return torch.cat(parts)
+
 
 class _Torchrun(Ranks):
+    @property
+    def _carrier(self) -> torch.device:
+        """Where numbers lie while they travel. Apple's GPUs have neither collectives nor float64."""
+        return self.device if self.device.type == "cuda" else torch.device("cpu")
+
     @contextmanager
-    def training(self, objective: nn.Module) -> Iterator[nn.Module]:
+    def connected(self) -> Iterator[None]:
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
         distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
         try:
-            yield nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
+            yield
         finally:
+            # Nothing may hold the group past this call, as DistributedDataParallel would. Its last holder
+            # waits for its threads, and only this call lets go of the interpreter's lock, which they need.
             distributed.destroy_process_group()
 
     def agree(self, value: float) -> float:
-        tensor = torch.tensor(value, device=self.device, dtype=torch.float64)
+        tensor = torch.tensor(value, device=self._carrier, dtype=torch.float64)
         distributed.broadcast(tensor, 0)
         return tensor.item()
 
+    def _mean(self, parts: list[Tensor]) -> Tensor:
+        total = torch.cat(parts).to(self._carrier)
+        distributed.all_reduce(total)
+        return total / self.count
+
 
 class _Forks(Ranks):
-    """Share out a batch, and meet once a step.
+    """Processes that share out a batch, and meet in shared memory once a step.
 
     Threads would meet in each of a step's many small operations, which gains little, and is many times
     slower than one thread whenever another program wants a core.
     """
 
     @contextmanager
-    def training(self, objective: nn.Module) -> Iterator[nn.Module]:
-        self._parameters = list(objective.parameters())
-        size = 1 + sum(each.numel() for each in self._parameters)
-        # Two sets of rows take turns, so that nobody overwrites what another is still reading.
-        memory = torch.frombuffer(mmap.mmap(-1, 2 * self.count * size * 4), dtype=torch.float32)
-        self._rows = list(memory.view(2, self.count, size))
+    def training(self, parameters: Sequence[Tensor]) -> Iterator[None]:
+        size = 1 + sum(each.numel() for each in parameters)  # the loss, and the gradients
+        shared = mmap.mmap(-1, 2 * self.count * size * torch.float32.itemsize)
+        # Two tables take turns, so that nobody overwrites what another is still reading.
+        self._tables = list(torch.frombuffer(shared, dtype=torch.float32).view(2, self.count, size))
         self._pipes: list[Connection] = []
         children = []
         try:
             for rank in range(1, self.count):
                 ours, theirs = Pipe()
-                if not (child := os.fork()):
+                child = os.fork()
+                if child == 0:
                     self.rank, self._pipes = rank, [theirs]
                     ours.close()
                     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first decides
@@ -80,31 +122,18 @@ class _Forks(Ranks):
                 theirs.close()
                 children.append(child)
                 self._pipes.append(ours)
-            yield objective
+            yield
         finally:
-            if self.rank:
+            if not self.leads:
                 os._exit(0)
             for child in children:
                 with suppress(ProcessLookupError):
                     os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
 
-    def backward(self, loss: Tensor) -> float:
-        loss.backward()
-        gradients = [each.grad for each in self._parameters if each.grad is not None]
-        parts = [loss.detach().view(1), *(each.flatten() for each in gradients)]
-        self._rows.reverse()
-        rows = self._rows[0][:, : sum(map(len, parts))]
-        torch.cat(parts, out=rows[self.rank])
-        self.agree(0.0)
-        mean_loss, *means = rows.mean(0).split(list(map(len, parts)))
-        for gradient, mean in zip(gradients, means, strict=True):
-            gradient.copy_(mean.view(gradient.shape))
-        return mean_loss.item()
-
     def agree(self, value: float) -> float:
         try:
-            if self.rank:
+            if not self.leads:
                 self._pipes[0].send(None)
                 return self._pipes[0].recv()
             for pipe in self._pipes:
@@ -112,21 +141,31 @@ class _Forks(Ranks):
             for pipe in self._pipes:
                 pipe.send(value)
         except (EOFError, ConnectionError):
-            raise SeldError("a training process ended, perhaps for lack of memory; try -j 1") from None
+            raise SeldError("a training process ended, perhaps for lack of memory", "try -j 1") from None
         return value
+
+    def _mean(self, parts: list[Tensor]) -> Tensor:
+        self._tables.reverse()
+        rows = self._tables[0][:, : sum(map(len, parts))]
+        torch.cat(parts, out=rows[self.rank])
+        self.agree(0.0)  # once all have written
+        return rows.mean(0)
+
+
+def _most_forks(cores: int, batch: int) -> int:
+    """The most processes that can take equal shares of a batch."""
+    counts = range(1, min(cores, batch // _SMALLEST_SHARE) + 1)
+    return max((count for count in counts if batch % count == 0), default=1)
 
 
 def choose_ranks(device_name: str | None, cores: int, batch: int) -> Ranks:
-    """Also sets this process's number of threads."""
-    count, device = int(os.environ.get("WORLD_SIZE", 1)), choose_device(device_name)
-    if count > 1:
-        use_cores(max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
-        if device.type == "cuda":
-            torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
-        return _Torchrun(device, batch, count, int(os.environ["RANK"]))
-    forks = max((n for n in range(2, min(cores, batch // _SMALLEST_SHARE) + 1) if batch % n == 0), default=0)
-    if 2 * forks >= cores and device.type == "cpu" and sys.platform == "linux":
-        use_cores(1)
-        return _Forks(device, batch // forks, forks)
-    use_cores(cores)
-    return Ranks(device, batch)
+    """Those of `torchrun`; else forks, where they would use half of the cores or more; else this process."""
+    device = choose_device(device_name)
+    launched = int(os.environ.get("WORLD_SIZE", 1))
+    if launched > 1:
+        own_cores = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        return _Torchrun(device, batch, own_cores, launched, int(os.environ["RANK"]))
+    forks = _most_forks(cores, batch) if device.type == "cpu" and sys.platform == "linux" else 1
+    if forks > 1 and 2 * forks >= cores:
+        return _Forks(device, batch // forks, 1, forks)
+    return Ranks(device, batch, cores)

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 from seldcli.nn.recipe import Recipe
 
 _MUON_RATE = 10 / 3  # times the recipe's learning rate
+_VECTOR_RATE = 3  # the same for biases and gains, which are few and must move far in a short run
 _MOMENTUM = 0.9
+# Each step maps a singular value s to a s + b s^3 + c s^5, with Muon's published a, b and c.
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315
+_NEWTON_SCHULZ_STEPS = 4
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -20,8 +24,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     size = gram.norm() + 1e-20
     gram /= size
     total = identity = torch.eye(len(gram), device=gram.device)
-    for remaining in reversed(range(4)):
-        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
+    for remaining in reversed(range(_NEWTON_SCHULZ_STEPS)):
+        factor = torch.addmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC).add_(identity, alpha=_LINEAR)
         total = factor @ total
         if remaining:
             gram = factor @ gram @ factor
@@ -58,10 +62,14 @@ def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer
     others: list[Tensor] = []
     vectors: list[Tensor] = []
     for name, parameter in network.named_parameters():
-        is_hidden = name.startswith(("encoder.", "context.")) and parameter.shape[1:2] != (1,)
-        (vectors if parameter.ndim < 2 else hidden if is_hidden else others).append(parameter)
+        if parameter.ndim < 2:
+            vectors.append(parameter)
+        elif name.startswith(("encoder.", "context.")) and parameter.shape[1] > 1:
+            hidden.append(parameter)
+        else:  # heads and depthwise kernels, whose rows need not differ from each other
+            others.append(parameter)
     groups = [
         {"params": others, "weight_decay": decay},
-        {"params": vectors, "weight_decay": 0, "lr": 3 * rate},
+        {"params": vectors, "weight_decay": 0, "lr": _VECTOR_RATE * rate},
     ]
     return [Muon(hidden, _MUON_RATE * rate, decay), torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]

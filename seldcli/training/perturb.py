@@ -16,10 +16,11 @@ _CONTRAST = 0.3  # the greatest share by which the level's swings grow or shrink
 _DROPPED_BANDS = 22
 _BLEND_CHANCE = 0.5
 
-_STEPS_TO_STRENGTH_ONE, _GREATEST_STRENGTH = 1200, 1.5
-_EQUALISER_DB, _EQUALISER_ORDERS = 6.0, 6
-_BLEND_DB = 8.0
-_MASK_FRAMES, _MASK_BANDS, _MASK_PERIOD = 24, 16, 100
+_STEPS_TO_STRENGTH_ONE = 1200
+_GREATEST_STRENGTH = 1.5  # twice as strong did worse even in long runs
+_EQUALISER_DB, _EQUALISER_ORDERS = 6.0, 6  # the greatest size and the number of its cosines over the bands
+_BLEND_DB = 8.0  # the greatest change of an added segment's level
+_MASK_FRAMES, _MASK_BANDS, _MASK_PERIOD = 24, 16, 100  # the longest spans, and the feature frames of a period
 _NEPERS = math.log(10) / 10  # of power, in a decibel
 
 
@@ -35,7 +36,8 @@ def _banded(group: Group) -> slice:
 
 def _stretched(batch: Batch, strength: float, rng: np.random.Generator) -> Batch:
     """Each segment at its own speed. One that runs out starts again."""
-    speeds = torch.from_numpy(np.exp(strength * rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))))
+    log_speeds = strength * rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))
+    speeds = torch.from_numpy(np.exp(log_speeds))
 
     def resampled(segments: Tensor, axis: int) -> Tensor:
         result, steps = torch.empty_like(segments), segments.shape[axis + 1]
@@ -48,7 +50,7 @@ def _stretched(batch: Batch, strength: float, rng: np.random.Generator) -> Batch
 
 
 def _shift(maps: np.ndarray, bands: int) -> None:
-    """Along the last axis, repeating the edge."""
+    """Move the maps down the last axis in place, repeating the edge."""
     if bands < 0:
         maps, bands = maps[..., ::-1], -bands
     if bands:
@@ -64,7 +66,8 @@ def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.
         shift, contrast = (strength * rng.uniform(-1, 1, 2) * (_SHIFT_BANDS, _CONTRAST)).tolist()
         curve = (rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, len(orders)) @ shapes).astype(np.float32)
         width = rng.integers(round(strength * _DROPPED_BANDS) + 1)
-        dropped = slice(low := rng.integers(spec.bins - width + 1), low + width)
+        lowest = rng.integers(spec.bins - width + 1)
+        dropped = slice(lowest, lowest + width)
         for group in spec.groups:
             _shift(segment[_banded(group)], round(shift))
             levels = segment[group.levels]
@@ -96,13 +99,16 @@ def _add_labels(labels: Tensor, other: Tensor, taken: Tensor) -> None:
     """Put `other` in the tracks after the `taken` ones. Labels are (frames, tracks, classes, ...)."""
     tracks = labels.shape[1]
     for count in range(tracks):
-        where = (taken == count)[:, None].view(len(taken), 1, -1, *[1] * (labels.ndim - 3))
-        labels[:, count:] += other[:, : tracks - count] * where
+        where = (taken == count)[:, None]  # (frames, 1, classes)
+        if labels.ndim == 4:
+            where = where[..., None]
+        labels[:, count:] += torch.where(where, other[:, : tracks - count], 0)
 
 
 def _blend(batch: Batch, spec: FeatureSpec, strength: float, rng: np.random.Generator) -> None:
     """Add another segment to some, where the tracks have room for the sources of both."""
-    counts, tracks = batch.active.sum(2), batch.active.shape[2]
+    counts = batch.active.sum(2)  # of sources, (batch, frames, classes)
+    tracks = batch.active.shape[2]
     original = Batch(*(each.clone() for each in batch))
     for row in np.flatnonzero(rng.random(len(counts)) < strength * _BLEND_CHANCE):
         fits = ((counts + counts[row]).flatten(1).amax(1) <= tracks).numpy()

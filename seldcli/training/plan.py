@@ -3,16 +3,20 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from seldcli.errors import SeldError
+from seldcli.errors import InputError, SeldError
+from seldcli.events import Events
 from seldcli.features.sources import Source
 from seldcli.io import featurefile
-from seldcli.microphones import STEREO
+from seldcli.jobs.workers import attempt
+from seldcli.microphones import FOA, STEREO, Array
 from seldcli.model import Model, NetworkSpec, Stage
+from seldcli.nn.network import Design
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
-from seldcli.presets import FeatureSpec, feature_spec, only_array
-from seldcli.recordings.labelled import Labelled
+from seldcli.presets import PRESETS, FeatureSpec, feature_spec, only_array
+from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.spec.training import AUGMENTATIONS, NETWORKS, TrainingOptions
 from seldcli.targets import Labels
 
@@ -20,30 +24,60 @@ log = logging.getLogger(__name__)
 
 _PAPER_SOFTMAX_THRESHOLD = 0.33  # two classes at once each aim at a half
 
-
-def _accepts(name: str, features: FeatureSpec) -> bool:
-    cues = design(name).cues
-    return cues is None or (len(features.cues) == 1 and features.cues[0] in cues)
+Kinds = dict[tuple[Array, ...], Source]  # a source for each array, or pair of twins, among the inputs
 
 
-def _features(source: Source, name: str, preset: str | None) -> FeatureSpec:
-    if featurefile.is_features(source.path):
-        stored = featurefile.stored_spec(source.path)
-        return feature_spec(preset, *stored.arrays) if preset else stored
+def _arrays_of(preset: str | None, source: Source) -> tuple[Array, ...]:
     with source.open_all(only_array(preset)) as recordings:
-        found = tuple(each.array for each in recordings)
-    own = "stereo" if found == (STEREO,) else design(name).presets.get(found[0].format, design(name).preset)
-    return feature_spec(preset or own, *found)
+        return tuple(each.recorded for each in recordings)
 
 
-def _network(source: Source, options: TrainingOptions) -> tuple[str, FeatureSpec]:
-    """The network asked for, else the first that takes these inputs."""
+def _kinds(sources: Sequence[Source], preset: str | None) -> Kinds:
+    """From the audio's headers."""
+    arrays = all_or_none(attempt(partial(_arrays_of, preset), source) for source in sources)
+    return dict(zip(arrays, sources, strict=True))
+
+
+def _features_from_audio(kinds: Kinds, chosen: Design, preset: str | None) -> FeatureSpec:
+    """Features of the one kind of audio; several kinds, and arrays under the preset `dcase`, become FOA."""
+    if len(kinds) > 1:
+        if stereo := kinds.get((STEREO,)):
+            raise InputError(stereo.path, "is stereo, which cannot be trained on together with other kinds")
+        if preset and FOA.format not in PRESETS[preset].cues:
+            names = " and ".join(str(arrays[0]) for arrays in kinds)
+            raise SeldError(f"--preset {preset} is for one array, not for {names}", "leave it out")
+        return feature_spec(preset or chosen.preset, FOA)
+    ((arrays, source),) = kinds.items()
+    format = "array" if source.options.array else arrays[0].format
+    own_preset = "stereo" if arrays == (STEREO,) else chosen.presets.get(format, chosen.preset)
+    preset = preset or own_preset
+    if format == "array" and preset == "dcase":
+        return feature_spec(preset, FOA)
+    return feature_spec(preset, *arrays)
+
+
+def _stored_features(source: Source, preset: str | None) -> FeatureSpec:
+    stored = featurefile.stored_spec(source.path)
+    return feature_spec(preset, *stored.arrays) if preset else stored
+
+
+def _accepts(chosen: Design, features: FeatureSpec) -> bool:
+    return chosen.cues is None or (len(features.cues) == 1 and features.cues[0] in chosen.cues)
+
+
+def _network(sources: Sequence[Source], options: TrainingOptions) -> tuple[str, FeatureSpec]:
+    """The network asked for, else the first that takes these inputs; and its features."""
+    stored = next((source for source in sources if source.is_features), None)
+    kinds = {} if stored else _kinds(sources, options.preset)
     for name in [options.model] if options.model else NETWORKS:
-        features = _features(source, name, options.preset)
-        if _accepts(name, features):
+        if stored:
+            features = _stored_features(stored, options.preset)
+        else:
+            features = _features_from_audio(kinds, design(name), options.preset)
+        if _accepts(design(name), features):
             return name, features
-    kinds = f"{features.preset} features of {'+'.join(map(str, features.arrays))}"
-    raise SeldError(f"{name} needs the intensity maps of one array, and cannot use {kinds}")
+    offered = f"{features.preset} features of {'+'.join(map(str, features.arrays))}"
+    raise SeldError(f"{name} needs the intensity maps of one array, and cannot use {offered}")
 
 
 def starting_stage(parent: Model, stage: Stage) -> Stage:
@@ -51,7 +85,7 @@ def starting_stage(parent: Model, stage: Stage) -> Stage:
     if parent.members:
         raise SeldError("--from needs a single model, not an ensemble")
     if stage == "doa" and "sed" not in parent.networks:
-        raise SeldError("--from needs a model of train-sed; this one was trained jointly")
+        raise SeldError("--from needs a model of train-sed, and this one was trained jointly")
     return next(iter(parent.networks))
 
 
@@ -63,63 +97,90 @@ def _inherited(parent: NetworkSpec, options: TrainingOptions) -> tuple[str, Feat
     return parent.name, parent.features
 
 
-def _recipe(name: str, stage: Stage, options: TrainingOptions, inherited_head: str | None) -> Recipe:
-    chosen = design(name)
-    recipe = chosen.paper if options.recipe == "paper" else chosen.ours
+def choose_network(
+    recordings: Sequence[Labelled], options: TrainingOptions, parent: NetworkSpec | None
+) -> tuple[str, FeatureSpec]:
+    """The network's name, and the features that all the recordings can give it."""
+    if parent:
+        return _inherited(parent, options)
+    return _network([each.source for each in recordings], options)
+
+
+def _head(name: str, recipe: Recipe, stage: Stage, asked: str | None, inherited: str | None) -> str:
+    if design(name).has_own_head:
+        if asked not in (None, "cartesian"):  # the style of its outputs: an activity, and x, y and z
+            raise SeldError(f"{name} has a head of its own", f"choose another --model for {asked}")
+        return recipe.head
+    head = asked or inherited or recipe.head
+    if stage == "joint" or not head.endswith("accdoa"):
+        return head
+    if asked:
+        raise SeldError(f"{head} has no separate activity, so it trains only jointly", "use `seld train`")
+    return "cartesian"
+
+
+def choose_recipe(name: str, stage: Stage, options: TrainingOptions, parent: NetworkSpec | None) -> Recipe:
+    """The network's recipe, with all that the options change in it."""
+    recipe = design(name).paper if options.recipe == "paper" else design(name).ours
     if recipe is None:
-        raise SeldError(f"{name} is our own network, so it has no recipe `paper`; choose a --model")
-    head = options.head or inherited_head or recipe.head
-    if options.head and chosen.has_own_head and head != "cartesian":
-        raise SeldError(f"{name} takes only the heads cartesian")
-    if stage != "joint" and head.endswith("accdoa"):
-        if options.head:
-            raise SeldError(f"{head} has no separate activity, so it trains only jointly, with `seld train`")
-        head = "cartesian"
+        raise SeldError(f"{name} is our own network, so it has no recipe `paper`", "choose a --model")
+    head = _head(name, recipe, stage, options.head, parent.head if parent and stage != "doa" else None)
     removed = AUGMENTATIONS if "all" in options.no_augment else options.no_augment
     return replace(
         recipe,
         head=head,
         threshold=_PAPER_SOFTMAX_THRESHOLD if head == "softmax" else recipe.threshold,
+        distance=recipe.distance if options.distance is None else options.distance,
+        edition=options.edition or recipe.edition,
         batch=options.batch_size or recipe.batch,
         learning_rate=options.learning_rate or recipe.learning_rate,
         patience=options.patience or recipe.patience,
-        epochs=(stage == "doa" and recipe.doa_epochs) or recipe.epochs,
+        epochs=recipe.doa_epochs if stage == "doa" and recipe.doa_epochs else recipe.epochs,
         pooled_lags=recipe.pooled_lags and stage != "sed",  # the peak tells only the direction
         augment=recipe.augment.difference(removed).union(options.augment),
     )
 
 
-def plan(
+def _learns_distance(events: Sequence[Events]) -> bool:
+    having = [each.distance is not None for each in events]
+    if any(having) and not all(having):
+        log.warning("only some labels have distances, so distance is not learned")
+    return all(having)
+
+
+def _has_three_at_once(events: Events) -> bool:
+    frames = Labels.of(events).events.frame  # in order
+    return bool((frames[2:] == frames[:-2]).any())
+
+
+def network_spec(
+    name: str,
+    features: FeatureSpec,
+    recipe: Recipe,
     recordings: Sequence[Labelled],
     classes: int,
     stage: Stage,
-    options: TrainingOptions,
+    width: float | None,
     parent: NetworkSpec | None,
-) -> tuple[NetworkSpec, Recipe]:
-    name, features = _inherited(parent, options) if parent else _network(recordings[0].source, options)
-    recipe = _recipe(name, stage, options, parent.head if parent and stage != "doa" else None)
-    if options.mix and any(featurefile.is_features(each.source.path) for each in recordings):
-        raise SeldError(
-            "--mix adds waveforms, so it needs audio; or run `seld augment --mix` before `seld features`"
-        )
+) -> NetworkSpec:
+    """A network with the tracks and distances that the training labels call for."""
     events = [each.events for each in recordings if len(each.events)]
-    has_distance = [each.distance is not None for each in events]
-    if options.distance and any(has_distance) and not all(has_distance):
-        log.warning("only some labels have distances, so distance is not learned")
-    if any(each.stereo for each in events) and features.arrays != (STEREO,):
-        raise SeldError(
-            "the labels have no elevation, as for stereo, but the audio has four channels; add elevations"
-        )
-    tracks = max((Labels.of(each).tracks for each in events), default=1)
-    if recipe.head == "softmax" and any((each.frame[2:] == each.frame[:-2]).any() for each in events):
+    if recipe.head == "softmax" and any(map(_has_three_at_once, events)):
         log.warning("the labels have three or more sources at once, which the softmax head can barely report")
-    spec = NetworkSpec(
+    tracks = max((Labels.of(each).tracks for each in events), default=1)
+    return NetworkSpec(
         name,
         recipe.head,
         features,
         classes,
-        width=parent.width if parent else options.width or 1.0,
+        width=parent.width if parent else width or 1.0,
         tracks=parent.tracks if parent and stage == "doa" else tracks,
-        distance=options.distance and stage != "sed" and all(has_distance),
+        distance=recipe.distance and stage != "sed" and _learns_distance(events),
     )
-    return spec, recipe
+
+
+def edition_for(spec: NetworkSpec) -> int:
+    """The year whose task a network of the official baselines' kind solves."""
+    if spec.features.arrays == (STEREO,):
+        return 2025
+    return 2024 if spec.distance else 2023

@@ -1,7 +1,5 @@
 """One stage of training, from labelled recordings to a model file."""
 
-import hashlib
-import json
 import logging
 import math
 import shutil
@@ -10,32 +8,49 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 
 from seldcli import __version__
 from seldcli.errors import SeldError
-from seldcli.io import sidecar
+from seldcli.io.identity import digest, digest_of
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.model import Model, NetworkSpec, Stage
+from seldcli.nn.device import on_cores, private_randomness, seed_torch, use_cores
 from seldcli.nn.inference import load_network, place
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
 from seldcli.recordings.augment import mixed_copies
-from seldcli.recordings.labelled import Labelled, choose_classes
-from seldcli.spec.common import LABEL_RATE
+from seldcli.recordings.labelled import Labelled, choose_classes, in_order_of
+from seldcli.recordings.origins import contents_of, contents_used, split_record
 from seldcli.spec.training import TrainingOptions
-from seldcli.training.checkpoint import Checkpoint
-from seldcli.training.data import Example, Segments
+from seldcli.training import checkpoint_v1
+from seldcli.training.checkpoint import Checkpoint, stored_record
+from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks, choose_ranks
-from seldcli.training.examples import Scorer, prepare
-from seldcli.training.loop import Budget, Loop, Validation, Watcher
-from seldcli.training.plan import plan, starting_stage
+from seldcli.training.examples import Example, prepare, seconds_of
+from seldcli.training.loop import Budget, Loop, Watcher, steps_per_epoch
+from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
+from seldcli.training.validation import Validation
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that is settled before any audio is read."""
+
+    parent: Model | None
+    classes: tuple[str, ...]
+    training: list[Labelled]
+    validation: list[Labelled]
+    spec: NetworkSpec
+    recipe: Recipe
+    checkpoint: Checkpoint
+    resumes: bool
 
 
 @dataclass(frozen=True)
@@ -52,148 +67,199 @@ class Training:
     device: str | None = None
     cores: int = 1
     started: float = field(default_factory=time.monotonic)  # what `options.minutes` counts from
+    force: bool = False  # whether to replace any checkpoint
+    owns_process: bool = False  # as a command does, which may then tune it for good
 
     def run(self, watch: Watcher | None = None) -> Model:
         """Train, and write the model to `out`."""
-        parent = read_model(self.parent) if self.parent else None
-        inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
-        classes = self._classes(parent)
-        training, validation = self._split(classes)
-        spec, recipe = plan(training, len(classes), self.stage, self.options, inherited)
-        deadline = self.started + 60 * (self.options.minutes or math.inf)
-        checkpoint = Checkpoint(
-            self.out.with_name(f"{self.out.name}.checkpoint"), self._identity(), self.resume
-        )
-        ranks = choose_ranks(self.device, self.cores, recipe.batch)
-        with self._scratch(ranks) as scratch:
-            if self.options.mix:
-                copies = mixed_copies(training, scratch, self.options.mix, self.options.seed)
-                training += [each.with_classes(classes) for each in copies]
-            examples = prepare([*training, *validation], spec.features, scratch, self.cores, deadline)
-            trained, held = examples[: len(training)], examples[len(training) :]
-            model = self._fit(trained, held, spec, recipe, parent, checkpoint, ranks, watch)
-        model.classes = classes
-        if not ranks.rank:
+        plan = self._plan()
+        ranks = choose_ranks(self.device, self.cores, plan.recipe.batch)
+        if self.owns_process:
+            use_cores(ranks.cores)
+        with (
+            on_cores(ranks.cores),
+            private_randomness(ranks.device),
+            ranks.connected(),
+            self._scratch(ranks) as scratch,
+        ):
+            trained, held = self._examples(plan, scratch)
+            model = self._fit(plan, trained, held, ranks, watch)
+        if ranks.leads:
             write_model(self.out, model)
-            checkpoint.path.unlink(missing_ok=True)
+            plan.checkpoint.path.unlink(missing_ok=True)
         return model
 
-    def _classes(self, parent: Model | None) -> tuple[str, ...]:
-        recordings, given = [*self.recordings, *(self.validation or ())], self.options.classes
-        if not (parent and self.stage == "doa"):
-            return choose_classes(recordings, given, parent.classes if parent else ())
-        if given and parent.classes not in (given, choose_classes(recordings, given)):
-            raise SeldError(f"--classes differs from those of {self.parent}: {', '.join(parent.classes)}")
-        return parent.classes
+    @property
+    def _all_recordings(self) -> list[Labelled]:
+        return [*self.recordings, *(self.validation or ())]
+
+    def _plan(self) -> _Plan:
+        parent = read_model(self.parent) if self.parent else None
+        inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
+        checkpoint_path = Path(f"{self.out}.checkpoint")
+        stored = {} if self.force and not self.resume else stored_record(checkpoint_path)
+        is_v1_run = bool(stored) and stored.get("identity") == self._identity_v1()
+
+        classes = self._classes(parent, is_v1_run)
+        training, validation = self._split(classes)
+        name, features = choose_network([*training, *validation], self.options, inherited)
+        recipe = choose_recipe(name, self.stage, self.options, inherited)
+        if is_v1_run:
+            recipe = checkpoint_v1.recipe(recipe, self.options)
+        width = self.options.width
+        spec = network_spec(name, features, recipe, training, len(classes), self.stage, width, inherited)
+        recipe = replace(recipe, edition=recipe.edition or edition_for(spec))
+
+        identity = stored["identity"] if is_v1_run else self._identity(classes)
+        contents = frozenset().union(*map(contents_of, self._all_recordings))
+        checkpoint = Checkpoint(checkpoint_path, identity, contents)
+        resumes = checkpoint.should_resume(stored, self.resume, self.force)
+        return _Plan(parent, classes, training, validation, spec, recipe, checkpoint, resumes)
+
+    def _classes(self, parent: Model | None, as_in_v1: bool) -> tuple[str, ...]:
+        recordings, given = self._all_recordings, self.options.classes
+        if parent and self.stage == "doa":
+            if given and parent.classes not in (given, choose_classes(recordings, given)):
+                raise SeldError(f"--classes differs from those of {self.parent}: {', '.join(parent.classes)}")
+            return parent.classes
+        choose = checkpoint_v1.classes if as_in_v1 else choose_classes
+        return choose(recordings, given, parent.classes if parent else ())
 
     def _split(self, classes: Sequence[str]) -> tuple[list[Labelled], list[Labelled]]:
-        recordings = [each.with_classes(classes) for each in self.recordings]
+        """The recordings to train on and to validate on, with their classes numbered as the model's."""
+        if self.stage == "doa" and not self.options.classes:
+            numbered = in_order_of(self._all_recordings, classes)
+        else:
+            numbered = [each.with_classes(classes) for each in self._all_recordings]
+        recordings, validation = numbered[: len(self.recordings)], numbered[len(self.recordings) :]
         if self.validation is None:
             validation = hold_out(recordings)
-        else:
-            validation = [each.with_classes(classes) for each in self.validation]
         return apart_from(recordings, validation), validation
 
-    def _identity(self) -> str:
-        files = [path for each in (*self.recordings, *(self.validation or ())) for path in each.files]
-        files += [self.parent] if self.parent else []
-        reading = dict(vars(self.recordings[0].source.options))
-        if not reading["array"]:
-            del reading["array"]  # as in checkpoints of version 1
-        settings = [self.stage, self.options, self.validation is None, reading]
-        return hashlib.sha256(
-            json.dumps([settings, sidecar.fingerprints(files)], default=vars).encode()
-        ).hexdigest()
+    def _identity(self, classes: Sequence[str]) -> str:
+        """Stands for the data and settings, wherever the files lie. Options count only where they are set."""
+        data = [
+            [list(map(digest, each.files)), each.source.options.to_json(), each.dialect]
+            for each in self._all_recordings
+        ]
+        validated = None if self.validation is None else len(self.validation)
+        parent = digest(self.parent) if self.parent else None
+        return digest_of([self.stage, self.options.changed(), classes, data, validated, parent])
+
+    def _identity_v1(self) -> str:
+        holds_out = self.validation is None
+        return checkpoint_v1.identity(self._all_recordings, self.parent, self.stage, self.options, holds_out)
 
     @contextmanager
     def _scratch(self, ranks: Ranks) -> Iterator[Path]:
-        """Beside the model, since /tmp may be in memory. The next run clears a killed one's."""
-        folder = self.out.with_name(f".{self.out.name}.features{ranks.rank}")
+        """A folder beside the model, since /tmp may be in memory. The next run clears a killed one's."""
+        out = Path(self.out)
+        folder = out.with_name(f".{out.name}.features{ranks.rank}")
         folder.mkdir(parents=True, exist_ok=True)
         try:
             yield folder
         finally:
             shutil.rmtree(folder)
 
-    def _start(self, spec: NetworkSpec, segments: Segments, parent: Model | None) -> Network:
-        torch.manual_seed(self.options.seed + (self.stage == "doa"))
-        network = design(spec.name).build(spec)
-        if not parent or self.stage == "doa":
-            rng = np.random.default_rng([self.options.seed, 0, 2])
-            network.calibrate(
-                iter(lambda: segments.load(rng.integers(len(segments.starts), size=4), rng).features, None),
-                segments.recipe,
-            )
-        if not parent:
-            return network
-        # The second stage takes the convolution blocks; fine-tuning takes all that a new class list leaves.
-        shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
-        kept = "encoder." if self.stage == "doa" else ""
-        weights = parent.weights(starting_stage(parent, self.stage)).items()
-        taken = {
-            name: array
-            for name, array in weights
-            if name.startswith(kept) and shapes.get(name) == array.shape
-        }
-        network.load_state_dict(
-            {name: torch.from_numpy(array) for name, array in taken.items()}, strict=False
-        )
+    def _examples(self, plan: _Plan, scratch: Path) -> tuple[list[Example], list[Example]]:
+        """Those to train on, with any mixed copies, and those to validate on."""
+        training = list(plan.training)
+        if self.options.mix:
+            if any(each.source.is_features for each in training):
+                advice = "or run `seld augment --mix` before `seld features`"
+                raise SeldError("--mix adds waveforms, so it needs audio", advice)
+            copies = mixed_copies(training, scratch, self.options.mix, self.options.seed)
+            training += [each.with_classes(plan.classes) for each in copies]
+        deadline = self.started + 60 * (self.options.minutes or math.inf)
+        examples = prepare([*training, *plan.validation], plan.spec.features, scratch, self.cores, deadline)
+        return examples[: len(training)], examples[len(training) :]
+
+    def _first_network(self, plan: _Plan, segments: Segments) -> Network:
+        """New, or with the parent's weights as far as they apply."""
+        is_second_stage = self.stage == "doa"
+        # The second stage's new layers must not start as the first's did.
+        seed = self.options.seed + 1 if is_second_stage else self.options.seed
+        seed_torch(seed, torch.device("cpu"))
+        network = design(plan.spec.name).build(plan.spec)
+        if is_second_stage or not plan.parent:
+            network.calibrate(segments.random_features(), plan.recipe)
+        if plan.parent:
+            # The second stage takes the convolution blocks; fine-tuning all that a new class list leaves.
+            prefix = "encoder." if is_second_stage else ""
+            own = network.state_dict()
+            for name, array in plan.parent.weights(starting_stage(plan.parent, self.stage)).items():
+                if name.startswith(prefix) and name in own and own[name].shape == array.shape:
+                    own[name].copy_(torch.from_numpy(array))
         return network
 
     def _budget(self, recipe: Recipe, per_epoch: int) -> Budget:
-        options, usual = self.options, recipe.epochs * per_epoch
+        options = self.options
+        usual = recipe.epochs * per_epoch
         if recipe.steps:
-            usual = min(max(usual, recipe.steps[0]), recipe.steps[1])
+            fewest, most = recipe.steps
+            usual = min(max(usual, fewest), most)
         if options.minutes:
             return Budget(self.started, None, 60 * options.minutes, usual)
-        return Budget(self.started, options.steps or (options.epochs or 0) * per_epoch or usual, None, usual)
+        steps = options.epochs * per_epoch if options.epochs else options.steps or usual
+        return Budget(self.started, steps, None, usual)
 
     def _fit(
-        self,
-        training: Sequence[Example],
-        validation: Sequence[Example],
-        spec: NetworkSpec,
-        recipe: Recipe,
-        parent: Model | None,
-        checkpoint: Checkpoint,
-        ranks: Ranks,
-        watch: Watcher | None,
+        self, plan: _Plan, trained: list[Example], held: list[Example], ranks: Ranks, watch: Watcher | None
     ) -> Model:
-        segments = Segments(training, spec, replace(recipe, batch=ranks.batch), self.options.seed)
-        network = place(self._start(spec, segments, parent), ranks.device)
-        first = parent if self.stage == "doa" else None
-        threshold = first.thresholds[0] if first else recipe.threshold
-        frames = [sum(each.frames for each in examples) for examples in (training, validation)]
-        parameters = sum(each.numel() for each in network.parameters())
-        if not ranks.rank:
-            minutes = [f"{count / LABEL_RATE / 60:.1f} min" for count in frames]
+        spec, recipe = plan.spec, plan.recipe
+        segments = Segments(trained, spec, replace(recipe, batch=ranks.batch), self.options.seed)
+        network = place(self._first_network(plan, segments), ranks.device)
+        record = self._record(plan, network, trained, held)
+        if ranks.leads:
             log.info(
-                f"{spec.name}, {parameters:,} parameters, on {ranks.device}: {len(training)} recordings "
-                f"({minutes[0]}) to train on, {len(validation)} ({minutes[1]}) to validate on"
+                f"{spec.name}, {record['parameters']:,} parameters, on {ranks.device}: "
+                f"{len(trained)} recordings ({seconds_of(trained) / 60:.1f} min) to train on, "
+                f"{len(held)} ({seconds_of(held) / 60:.1f} min) to validate on"
             )
-        scorer = Scorer(
-            validation, self.stage, threshold, load_network(first, "sed", ranks.device) if first else None
+
+        first_stage = plan.parent if self.stage == "doa" else None
+        threshold = first_stage.thresholds[0] if first_stage else recipe.threshold
+        detector = load_network(first_stage, "sed", ranks.device) if first_stage else None
+        assert recipe.edition
+        validation = Validation(held, self.stage, threshold, recipe.edition, detector) if held else None
+        budget = self._budget(recipe, steps_per_epoch(segments, ranks))
+        loop = Loop(network, self.stage, segments, budget, validation, plan.checkpoint, ranks)
+        if plan.resumes:
+            loop.resume()
+        history, weights = loop.run(watch)
+
+        record |= {"steps": history.step, "kept_step": history.kept_step or history.step}
+        record["curve"] = history.curve
+        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()}
+        model = Model(
+            plan.classes, (threshold,) * spec.classes, tensors, {self.stage: spec}, training=[record]
         )
-        budget = self._budget(recipe, -(-segments.per_epoch // ranks.count))
-        judge = Validation(scorer, frames[1]) if validation else None
-        history, weights = Loop(network, self.stage, segments, budget, judge, checkpoint, ranks).run(watch)
+        if first_stage:
+            model.tensors |= {f"sed.{name}": array for name, array in first_stage.weights("sed").items()}
+            model.networks = {"sed": first_stage.networks["sed"], "doa": spec}
+            model.training = [first_stage.training[0], record]
+        return model
+
+    def _record(
+        self, plan: _Plan, network: Network, trained: list[Example], held: list[Example]
+    ) -> dict[str, Any]:
+        """What the model remembers of this stage's data and settings."""
+        originals = trained[: len(plan.training)]  # without the copies of --mix
+        splits = {
+            "train": split_record(plan.training, seconds_of(originals)),
+            "val": split_record(plan.validation, seconds_of(held)),
+        }
         record = {
             "stage": self.stage,
             "seld": __version__,
-            "parameters": parameters,
-            "recordings": len(training),
-            "validation_recordings": len(validation),
-            "fine_tuned": bool(parent and not first),
+            "parameters": sum(each.numel() for each in network.parameters()),
+            "recordings": len(trained),
+            "validation_recordings": len(held),
+            "splits": splits,
+            "fine_tuned": bool(plan.parent) and self.stage != "doa",
             "options": {**asdict(self.options), "classes": None},
-            "recipe": {**asdict(recipe), "augment": sorted(recipe.augment)},
-            "steps": history.step,
-            "kept_step": history.kept_step or history.step,
-            "curve": history.curve,
+            "recipe": {**asdict(plan.recipe), "augment": sorted(plan.recipe.augment)},
         }
-        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()}
-        model = Model((), (threshold,) * spec.classes, tensors, {self.stage: spec}, training=[record])
-        if first:
-            model.tensors |= {f"sed.{name}": array for name, array in first.weights("sed").items()}
-            model.networks = {"sed": first.networks["sed"], "doa": spec}
-            model.training = [first.training[0], record]
-        return model
+        if plan.parent and self.stage != "doa":
+            record["pretrained_on"] = sorted(contents_used(plan.parent, "train"))
+        return record

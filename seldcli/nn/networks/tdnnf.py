@@ -1,5 +1,6 @@
 """The factorised time-delay context module (Povey 2018). Wang's sizes are lost, so these are ours."""
 
+import torch
 from torch import Tensor, nn
 
 from seldcli.model import NetworkSpec

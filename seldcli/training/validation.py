@@ -1,0 +1,71 @@
+"""How well a network does on the validation examples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from seldcli.decode import decode
+from seldcli.events import Events
+from seldcli.features.windows import windows
+from seldcli.metrics.validation import evaluate
+from seldcli.model import Stage
+from seldcli.nn.inference import infer
+from seldcli.nn.network import Network
+from seldcli.outputs import Outputs
+from seldcli.spec.common import LABEL_RATE
+from seldcli.training.examples import Example
+
+
+def _outputs(network: Network, example: Example) -> Outputs:
+    spans = windows(example.features.blocks(), example.features.spec, network.margin)
+    return Outputs.concatenate([infer(network, window) for window in spans])
+
+
+def _in_one_place(events: Events) -> Events:
+    """With every source in front and a metre away, so that only detection counts."""
+    return replace(events, direction=np.tile([1.0, 0, 0], (len(events), 1)), distance=np.ones(len(events)))
+
+
+class Validation:
+    """Scores by an edition's metrics. The first of two stages is scored as if its directions were right.
+
+    The second stage takes its activity from the first, which is the `detector`.
+    """
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        stage: Stage,
+        threshold: float,
+        edition: int,
+        detector: Network | None = None,
+    ) -> None:
+        self.examples = examples
+        self.stage = stage
+        self.threshold = threshold
+        self.edition = edition
+        self.frames = sum(each.frames for each in examples)
+        self._activity = {each: _outputs(detector, each).activity for each in examples} if detector else {}
+
+    def _pair(self, network: Network, example: Example) -> tuple[Events, Events]:
+        """The reference and the prediction."""
+        outputs = _outputs(network, example)
+        if example in self._activity:
+            outputs = replace(outputs, activity=self._activity[example])
+        reference, prediction = example.labels.events, decode(outputs, self.threshold)
+        if self.stage == "sed":
+            return _in_one_place(reference), _in_one_place(prediction)
+        return reference, prediction
+
+    def score(self, network: Network) -> dict[str, float]:
+        """The figures by name. `seld` is among them, and lower is better."""
+        pairs = [self._pair(network, example) for example in self.examples]
+        seconds = [each.frames / LABEL_RATE for each in self.examples]
+        scores = evaluate(pairs, network.spec.classes, self.edition, seconds)
+        figures = {"seld": scores.seld, "er": scores.er, "f": scores.f, "lr": scores.lr}
+        if self.stage != "sed":
+            figures["le"] = scores.le
+            if scores.rel_distance_error is not None:
+                figures["rel_distance_error"] = scores.rel_distance_error
+        return figures
