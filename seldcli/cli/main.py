@@ -13,6 +13,7 @@ from seldcli import __version__
 from seldcli.cli.augment import augment
 from seldcli.cli.check import check
 from seldcli.cli.convert import convert
+from seldcli.cli.detect import detect
 from seldcli.cli.ensemble_fit import ensemble_fit
 from seldcli.cli.extract import extract
 from seldcli.cli.features import features
@@ -52,6 +53,7 @@ class _Messages(logging.Handler):
     cls=_Seld,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=examples(
+        "seld detect take.wav -o -",
         "seld train foa/train --labels metadata -o model.safetensors",
         "seld predict model.safetensors foa/test -o pred",
         "seld score metadata/test pred",
@@ -69,6 +71,7 @@ seld.add_command(synth)
 seld.add_command(augment)
 seld.add_command(check)
 seld.add_command(locate)
+seld.add_command(detect)
 seld.add_command(extract)
 seld.add_command(report)
 seld.add_command(plot)

@@ -2,18 +2,19 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from seldcli.detection.listening import Listener, Window
+from seldcli.detection.listening import Listener
+from seldcli.detection.tagger import Heard, mean_heard
 from seldcli.events import Events
 from seldcli.spatial.beams import Course
 from seldcli.spec.common import LABEL_RATE
 
-Namer = Callable[[Sequence[Window]], tuple[int, float]]  # a class's index, and a confidence from 0 to 1
+Namer = Callable[[Heard], tuple[int, float]]  # a class's index, and a confidence from 0 to 1
 
 # Frames that a row may wait for its class.
 PATIENT = 10 * LABEL_RATE  # a longer source is named anew each time, since its sound may change
@@ -39,7 +40,7 @@ class _Source:
     next_window: int  # the frame at which that begins
     heard_until: int
     directions: deque[np.ndarray]  # of its latest frames
-    windows: deque[Window]  # its latest
+    windows: deque[Heard]  # its latest
     has_ended: bool = field(default=False, init=False)
 
     def course(self, frames: int) -> Course:
@@ -93,7 +94,7 @@ class _Follower:
     def _extend(self, number: int, track: int, direction: np.ndarray) -> None:
         if number not in self.sounding:
             directions: deque[np.ndarray] = deque(maxlen=max(self.patience, self.span + 1))
-            windows: deque[Window] = deque(maxlen=math.ceil(PATIENT / self.span / HOP))
+            windows: deque[Heard] = deque(maxlen=math.ceil(PATIENT / self.span / HOP))
             now = self.frame
             self.sounding[number] = _Source(number, track, now, now, now, now, now, directions, windows)
         self.sounding[number].directions.append(direction)
@@ -126,7 +127,7 @@ class _Follower:
                 self._listen(source, max(source.first, source.stop - self.span), source.stop)
             else:  # the audio is ahead of the rows
                 self._listen(source, source.heard_until, source.heard_until + self.span)
-        label, confidence = self.name(source.windows)
+        label, confidence = self.name(mean_heard(source.windows))
         count = source.stop - source.named_until
         self.named.append(
             Events(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,17 +17,6 @@ _LEVEL = 0.02  # RMS of a window's loudest 100 ms. At this level faint noise sin
 _PER_LABEL = FRAME_RATE // LABEL_RATE
 
 
-@dataclass(frozen=True, eq=False)
-class Window:
-    heard: Heard
-    loudness: float  # RMS of its loudest 100 ms, before it was levelled
-
-
-def mean_of(windows: Sequence[Window], values: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean of one value for each window. Quiet windows, which hold echoes or pauses, count less."""
-    return np.average(values, axis=0, weights=[window.loudness for window in windows])
-
-
 class Ear:
     """A tagger, with what makes any sound fit for it: a tilt, one level, and its own rate and length."""
 
@@ -38,7 +26,7 @@ class Ear:
         self.tagger = tagger
         self.frames = math.ceil(tagger.length * LABEL_RATE / tagger.rate)  # label frames in a window
 
-    def hear(self, spectrum: np.ndarray) -> Window:
+    def hear(self, spectrum: np.ndarray) -> Heard:
         """For up to a window of mono spectra, shaped (frames, bins), as `spatial.beams` has them."""
         hertz = np.arange(spectrum.shape[1], dtype=np.float32) * FRAME_RATE / 2
         samples = to_samples(spectrum * (hertz / np.hypot(hertz, _RUMBLE)), self.tagger.rate)
@@ -47,7 +35,7 @@ class Ear:
         loudness = math.sqrt(energies.max() / tenth) + 1e-20
         window = np.zeros(self.tagger.length, np.float32)
         window[: len(samples)] = samples[: len(window)] * (_LEVEL / loudness)
-        return Window(self.tagger.hear(window), loudness)
+        return self.tagger.hear(window)
 
 
 class Listener:
@@ -57,7 +45,7 @@ class Listener:
         self.ear = ear
         self._spectra = RecentSpectra(audio, rate, highest=ear.tagger.rate / 2)
 
-    def listen(self, start: int, stop: int, source: Course, rivals: Sequence[Course]) -> Window:
+    def listen(self, start: int, stop: int, source: Course, rivals: Sequence[Course]) -> Heard:
         """From label frame `start` to `stop`."""
         first = start * _PER_LABEL
         spectra = self._spectra.take(first, stop * _PER_LABEL + 1)

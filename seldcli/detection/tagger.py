@@ -6,10 +6,10 @@ import os
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -25,12 +25,16 @@ _SECONDS = (0.01, 10.0)  # the shortest and longest input
 _SUREST = 1 - 1e-6  # so that scores of 0 and 1 have logits
 
 
-@dataclass(frozen=True, eq=False)
-class Heard:
-    """What the tagger makes of one window."""
+class Heard(NamedTuple):
+    """What the tagger makes of one window, or the means for several."""
 
-    logits: np.ndarray  # (tags,)
+    scores: np.ndarray  # (tags,), from 0 to 1
+    logits: np.ndarray
     embedding: np.ndarray  # not negative; the scores, unless the model is YAMNet
+
+
+def mean_heard(windows: Iterable[Heard]) -> Heard:
+    return Heard(*(np.mean(each, axis=0) for each in zip(*windows, strict=True)))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -61,13 +65,14 @@ class Tagger:
         """For `length` samples."""
         output = self._run(window)
         if self.is_yamnet:
-            return Heard(self._weights @ output + self._bias, output)
+            logits = self._weights @ output + self._bias
+            return Heard(sigmoid(logits), logits, output)
         if not np.isfinite(output).all():
             raise InputError(self.path, "gives scores that are not numbers")
         if self._gives_logits:
-            return Heard(output, sigmoid(output))
+            return Heard(sigmoid(output), output, sigmoid(output))
         scores = output.astype(float).clip(1 - _SUREST, _SUREST)
-        return Heard(np.log(scores / (1 - scores)), scores)
+        return Heard(scores, np.log(scores / (1 - scores)), scores)
 
     def _start(self, content: bytes, rate: int | None) -> None:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
