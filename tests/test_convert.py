@@ -234,6 +234,13 @@ def test_a_class_list_is_found_beside_the_labels_but_not_far_above(seld, tmp_pat
     assert ("dog" in seld("convert", path, "--to", "events", "-o", "-").stdout) == is_found
 
 
+def test_names_become_the_indices_of_the_list_that_will_name_them(seld, tmp_path):
+    source = put(tmp_path / "far/away/x.csv", f"{HEADER}\n0,0.1,cat,0,0\n")
+    put(tmp_path / "set/classes.txt", "owl\ndog\ncat\n")
+    seld("convert", source, "--to", "seld", "-o", tmp_path / "set/metadata")
+    assert (tmp_path / "set/metadata/x.csv").read_text() == "0,2,0,0,0\n"
+
+
 def test_one_class_list_is_resolved_for_files(tmp_path):
     named = tmp_path / "a/metadata/x.csv", make([0], names=("dog",))
     numbered = tmp_path / "b/metadata/x.csv", make([0], 1)

@@ -101,8 +101,9 @@ def _convert_labels(files: tuple[Path, ...], out: Path, conversion: "Conversion"
 
     inputs = runner.find(files, label_suffixes(files), out)
     folders = [path for path in files if path.is_dir()]
-    conversion = conversion.with_shared_classes([each.path for each in inputs], folders)
     suffix = label_suffix(conversion.to)
+    first_target = output_path(out, inputs[0].relative, suffix)
+    conversion = conversion.with_shared_classes([each.path for each in inputs], folders, first_target)
 
     def plan(each: "Input") -> Job:
         roots = [folder for folder in folders if each.path.is_relative_to(folder)]
@@ -156,7 +157,7 @@ def _convert_set(
     reading = reading.among(each.path for each in inputs)
     companions = find_labels(labels, inputs)
     label_files = [each.path for each in companions.files]
-    conversion = conversion.with_shared_classes(label_files, labels)
+    conversion = conversion.with_shared_classes(label_files, labels, out / "metadata" / inputs[0].relative)
     class_lists = class_list_files([*labels, *label_files])
 
     def plan(each: "Input") -> Job:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from seldcli.classes import DATASETS, order_classes
+from seldcli.classes import DATASETS, covers, order_classes
 from seldcli.errors import InputError, SeldError, naming
 from seldcli.events import Events, Spans
 from seldcli.io.atomic import write_text
-from seldcli.io.labels.classlist import resolve_classes
+from seldcli.io.labels.classlist import classes_beside, resolve_classes
 from seldcli.io.labels.dialects import DIALECTS, DialectInDoubt
 from seldcli.io.labels.labelfile import LabelFile, rows_of
 from seldcli.io.labels.reader import read_recordings
 from seldcli.io.labels.recordings import write_recordings
 from seldcli.io.labels.writer import format_events, format_spans, layout_for
 from seldcli.linking import tidy_all, tidy_spans
-from seldcli.spec.labels import EventOptions
+from seldcli.spec.labels import CLASS_LIST, EventOptions
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,13 @@ class Conversion:
     classes: Sequence[str] | None = None  # names the indices of sources and results
     tidying: EventOptions = EventOptions()
 
-    def with_shared_classes(self, sources: Sequence[Path], roots: Sequence[Path] = ()) -> "Conversion":
-        """With one list for the names in all the files, if they become indices and no list is given."""
+    def with_shared_classes(
+        self, sources: Sequence[Path], roots: Sequence[Path], target: Path
+    ) -> "Conversion":
+        """With one list for the names in all the files, if they become indices and no list is given.
+
+        `target` is where a result goes. A `classes.txt` there will name the indices, so its order is taken.
+        """
         if self.classes or DIALECTS[self.to].named:
             return self
         named = ((file.path, file) for file in self._readable(sources) if file.names)
@@ -45,6 +50,13 @@ class Conversion:
         if first is None:
             return self
         classes = resolve_classes(chain([first], named), usual=DATASETS.get(self.to), roots=roots)
+        if classes and (at_target := classes_beside([target])):
+            if covers(at_target, classes):
+                return replace(self, classes=at_target)
+            log.warning(
+                "the %s beside the results lacks some of their classes; give --classes to read them",
+                CLASS_LIST,
+            )
         if classes and classes not in DATASETS.values():
             log.info("classes, from index 0: %s", ", ".join(classes))
         return replace(self, classes=classes)

@@ -118,10 +118,11 @@ def column_of(heading: str, spellings: Mapping[str, str] = SPELLINGS) -> str:
 
 
 class DialectInDoubt(InputError):
-    """A file fits two dialects, which `readings` describes, and only the user can tell."""
+    """A file fits two dialects, and the user must choose. `readings` describes them; it may use {option}."""
 
     def __init__(self, path: Path, readings: str, line: int | None = None, option: str = "--dialect") -> None:
-        super().__init__(path, f"could hold {readings}", line, f"say which with {option}")
+        problem = f"could hold {readings.format(option=option)}"
+        super().__init__(path, problem, line, f"say which with {option}")
         self.readings = readings
         self.args = (path, readings, line, option)
 

@@ -63,7 +63,7 @@ def rows_by_recording(
     if len(distinct) < (1 if is_ours else 2):
         return table, None
     if "x" in layout.columns and layout.timed and not given:
-        readings = "several recordings (--dialect events) or the sounds of one (--dialect l3das)"
+        readings = "several recordings ({option} events) or the sounds of one ({option} l3das)"
         raise DialectInDoubt(table.path, readings, table.header_line)
     places = [place for place, column in enumerate(layout.columns) if column not in TEXT_COLUMNS]
     with_events: list[int] = []
