@@ -1,18 +1,24 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import csd, welch
 from scipy.special import spherical_jn, spherical_yn
 
-from seldcli.geometry import SOUND_SPEED, XYZ, angle_between, to_vectors, unit
+from seldcli.geometry import SOUND_SPEED, XYZ, angle_between, sphere_points, to_vectors, unit
 from seldcli.io.audio import read_audio
+from seldcli.io.audio.arrayfile import array_text, load_array
 from seldcli.io.labels import read_events
-from seldcli.microphones import CAPSULES, MIC_RADIUS
-from seldcli.spec.scenes import SceneSettings
+from seldcli.microphones import CAPSULES, MIC, MIC_RADIUS, Microphones
+from seldcli.spec.scenes import SPLITS, SceneSettings
 from seldcli.sphere import modal_response
-from seldcli.synth.field import FREQUENCIES, diffuse
-from seldcli.synth.library import find_rooms, share
+from seldcli.synth.field import FREQUENCIES, LEAD, arrival_length, diffuse, head_start, plane_waves
+from seldcli.synth.roomfiles import find_rooms
 from seldcli.synth.rooms import Shoebox
 from seldcli.synth.scene import make_scene
+from seldcli.synth.splits import Identity, SplitRecord
 
 RATE, FRAME = 24_000, 2400
 ALL_FORMATS = ("--format", "foa", "--format", "mic", "--format", "stereo")
@@ -36,6 +42,20 @@ def write(path, samples, rate=RATE):
 
 def hiss(seconds, rate=RATE, seed=0):
     return np.random.default_rng(seed).normal(0, 0.1, int(seconds * rate))
+
+
+def add_tones(folder, pitches):
+    for hertz in pitches:
+        write(folder / f"{hertz}.wav", np.sin(2 * np.pi * hertz * np.arange(RATE // 5) / RATE))
+
+
+def pitches_heard(out, split):
+    """Of tones at multiples of 500 Hz."""
+    audio = np.concatenate([soundfile.read(path)[0][:, 0] for path in (out / "foa" / split).glob("*.wav")])
+    spectrum = np.abs(np.fft.rfft(audio))
+    return {
+        500 * round(line * RATE / len(audio) / 500) for line in np.flatnonzero(spectrum > spectrum.max() / 20)
+    }
 
 
 def frames(folder, array="foa", number=0):
@@ -132,7 +152,7 @@ def test_own_sounds_are_labelled_where_they_are_active(synth, tmp_path):
 
 def test_distance_is_audible():
     room, rng = Shoebox.draw(np.random.default_rng(0), (0.4, 0.4)), np.random.default_rng(1)
-    responses = [room.respond(to_vectors([30 * n], 0), rng, mic=False) for n in range(12)]
+    responses = [room.respond(to_vectors([30 * n], 0), rng, mic=None) for n in range(12)]
     distance = np.array([each.distances[0] for each in responses])
     direct = np.array([np.abs(each.early[0]).max() for each in responses])
     reverberant = np.array([np.linalg.norm(each.late[0]) for each in responses])
@@ -150,14 +170,14 @@ def test_level_follows_the_labelled_distance(synth, sounds):
 
 def test_reverberation_decays_as_asked():
     rng = np.random.default_rng(0)
-    tail = Shoebox.draw(rng, (0.6, 0.6)).respond(to_vectors([0], 0), rng, mic=False).late
+    tail = Shoebox.draw(rng, (0.6, 0.6)).respond(to_vectors([0], 0), rng, mic=None).late
     low = np.abs(np.fft.rfft(tail[:, 1200:10_800].reshape(4, 8, 1200)))[..., 1:50] ** 2
     slope = np.polyfit(np.arange(8) * 0.05, 10 * np.log10(low.sum(axis=(0, 2))), 1)[0]
     assert -60 / slope == pytest.approx(0.6, rel=0.1)
 
 
 def test_noise_is_diffuse_in_both_arrays():
-    noise = diffuse(np.ones((300, len(FREQUENCIES))), np.random.default_rng(0), mic=True)
+    noise = diffuse(np.ones((300, len(FREQUENCIES))), np.random.default_rng(0), mic=MIC)
     assert np.allclose(np.cov(noise[:4]), np.diag([1, 1 / 3, 1 / 3, 1 / 3]), atol=0.03)
     spectra = np.fft.rfft(noise[:, :RATE])
 
@@ -240,8 +260,7 @@ def test_a_rerun_redoes_only_what_changed(synth, sounds):
 
 
 def test_splits_share_no_sound_or_room(synth, rooms, tmp_path):
-    for hertz in (500, 1000, 2000):
-        write(tmp_path / f"tones/tone/{hertz}.wav", np.sin(2 * np.pi * hertz * np.arange(RATE) / RATE))
+    add_tones(tmp_path / "tones/tone", (500, 1000, 2000))
     heard = set()
     for seed, split in enumerate(("train", "val", "test")):
         material = ("--sounds", tmp_path / "tones", "--rooms", rooms)
@@ -253,10 +272,238 @@ def test_splits_share_no_sound_or_room(synth, rooms, tmp_path):
     assert heard == {500, 1000, 2000, 1, 2, 3}
 
 
-@pytest.mark.parametrize("count", [3, 4, 20, 101])
-def test_shares_partition(count):
-    parts = [share(list(range(count)), split) for split in ("train", "val", "test")]
-    assert all(parts) and [item for part in parts for item in part] == list(range(count))
+def items(keys):
+    return [Identity([f"file {key}"], lambda key=key: f"samples {key}", f"name {key}") for key in keys]
+
+
+def test_a_split_does_not_depend_on_the_other_files(tmp_path):
+    everything = SplitRecord(tmp_path / "absent").divide(items(range(1000)))
+    assert [everything.count(split) for split in SPLITS] == pytest.approx([700, 100, 200], abs=40)
+    assert SplitRecord(tmp_path / "absent").divide(items(range(5, 1000, 10))) == everything[5::10]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_small_classes_fill_every_split_and_stay_as_they_grow(tmp_path, seed):
+    earlier = []
+    for count in (1, 2, 3, 4, 9, 30):
+        record = SplitRecord(tmp_path / "splits.json")
+        splits = record.divide(items(range(100 * seed, 100 * seed + count)))
+        record.save()
+        assert set(splits) == set(("train", "test", "val")[:count])
+        assert splits[: len(earlier)] == earlier
+        earlier = splits
+
+
+def test_added_copied_renamed_and_edited_sounds_never_reach_training(synth, tmp_path):
+    folder = tmp_path / "tones/tone"
+    add_tones(folder, (500, 1000, 1500, 2000))
+    options = (*CLEAN, "--sounds", folder.parent, "--moving", 0, "--split")
+    held = set()
+    for split in ("test", "val"):
+        held |= pitches_heard(synth(*options, split, seconds=10), split)
+    add_tones(folder, (2500, 3000, 3500))
+    for hertz in held:
+        tone, _ = soundfile.read(folder / f"{hertz}.wav")
+        for copy in range(4):
+            soundfile.write(folder / f"copy{copy}-{hertz}.aiff", tone / 2**copy, RATE, "FLOAT")
+        shutil.copy(folder / f"{hertz}.wav", folder / f"renamed-{hertz}.wav")
+        write(folder / f"{hertz}.wav", tone[:-100])
+    trained_on = pitches_heard(synth(*options, "train", seconds=60), "train")
+    assert len(held) >= 2 and trained_on and not trained_on & held
+
+
+def test_rooms_keep_their_split_when_renamed_or_joined_by_others(synth, rooms):
+    def distances(split):
+        out = synth("--rooms", rooms, "--distance", "--split", split, count=6, seconds=0.5)
+        return {read_events(path).distance[0] for path in (out / "metadata" / split).iterdir()}
+
+    held = distances("test") | distances("val")
+    table = rooms / "directions.csv"
+    rows = [f"\n{number}.wav,hall{number},70,20,{number}" for number in (4, 5, 6)]
+    for number in (4, 5, 6):
+        write(rooms / f"{number}.wav", soundfile.read(rooms / "1.wav")[0] / number)
+    table.write_text(
+        table.read_text().replace(",room", ",studio").replace("studio,", "room,") + "".join(rows)
+    )
+    assert len(held) == 2 and not distances("train") & held
+
+
+def test_splits_of_unknown_sounds_are_not_joined_by_another(synth, tmp_path):
+    add_tones(tmp_path / "tones/tone", (500, 1000, 1500))
+    options = ("--sounds", tmp_path / "tones", "--split")
+    out = synth(*options, "test", seconds=1)
+    assert set(json.loads((out / "splits.json").read_text())["splits"].values()) == set(SPLITS)
+    (out / "splits.json").write_text("[")
+    assert "splits.json: is not a record" in synth(*options, "train", status=1)
+    (out / "splits.json").unlink()
+    assert "remake every split" in synth(*options, "train", status=1)
+    assert not (out / "foa/train").exists() and not (out / "splits.json").exists()
+    synth(*options, "train", "--force", seconds=1)
+
+
+def test_a_class_of_copies_is_refused(synth, sounds):
+    for name in ("b", "c"):
+        shutil.copy(sounds / "hiss/a.wav", sounds / f"hiss/{name}.wav")
+    assert "hiss: has no sound for test" in synth("--sounds", sounds, "--split", "test", status=1)
+
+
+def test_earlier_indices_hold_when_classes_come_and_go(synth, tmp_path):
+    def pitch_by_label():
+        out = synth(*CLEAN, "--sounds", tmp_path / "tones", count=3, seconds=0.5)
+        found = {}
+        for number in range(3):
+            events = labels(out, number)
+            spectrum = np.abs(np.fft.rfft(frames(out, number=number)[events.frame[0], :, 0]))
+            found[events.label[0]] = round(10 * spectrum.argmax(), -3)
+        return found, (out / "classes.txt").read_text().split()
+
+    add_tones(tmp_path / "tones/low", [1000])
+    add_tones(tmp_path / "tones/middle", [3000])
+    assert pitch_by_label() == ({0: 1000, 1: 3000}, ["low", "middle"])
+    add_tones(tmp_path / "tones/high", [5000])
+    assert pitch_by_label() == ({0: 1000, 1: 3000, 2: 5000}, ["low", "middle", "high"])
+    shutil.rmtree(tmp_path / "tones/low")
+    assert pitch_by_label() == ({1: 3000, 2: 5000}, ["low", "middle", "high"])
+
+
+def test_edits_are_never_lost(synth):
+    out = synth(seconds=1)
+    names, rows = out / "classes.txt", out / "metadata/scene_0000.csv"
+    rows.write_text(edited := rows.read_text() + "9,5,1,10,0\n")
+    for options in ((), ("--seed", 1)):
+        assert "scene_0000.csv: was changed" in synth(*options, seconds=1, status=1)
+    assert rows.read_text() == edited
+    synth("--force", seconds=1)
+    assert rows.read_text() != edited
+
+    names.write_text(edited := names.read_text() + "my own\n")
+    synth(seconds=1)
+    assert names.read_text() == edited
+    names.write_text(edited := edited.replace("bell", "gong"))
+    assert "names 'gong', which has no sounds, but not 'bell'" in synth(seconds=1, status=1)
+    assert names.read_text() == edited
+
+
+ARRAYS = {
+    "pair": Microphones.at([(0, 0.04, 0), (0, -0.04, 0)]),
+    "wide": Microphones.at([(1.4, 0.2, 0), (-0.5, 0, 0), (-0.4, 0.1, 0.3), (-0.4, -0.3, 0), (-0.3, 0, -0.2)]),
+    "ball": Microphones.at(0.1 * sphere_points(6), on_sphere=True),
+}
+
+
+def steered_direction(audio, array):
+    """The best of many directions by SRP-PHAT, from the plane waves of `steering` alone."""
+    spectra = np.fft.rfft(audio * np.hanning(len(audio))[:, None], axis=0)[20:300:3].T
+    hertz = np.fft.rfftfreq(len(audio), 1 / RATE)[20:300:3]
+    directions = sphere_points(1500)
+    beams = (array.steering(hertz, directions).conj() * spectra / np.abs(spectra)).sum(axis=1)
+    return directions[(np.abs(beams) ** 2).sum(axis=1).argmax()]
+
+
+@pytest.mark.parametrize("array", ARRAYS.values(), ids=ARRAYS)
+def test_an_arrival_is_the_arrays_plane_wave(array):
+    hertz = np.fft.rfftfreq(1024, 1 / RATE)[1:430]  # up to 10 kHz
+    late = np.exp(-2j * np.pi * hertz * (7 + LEAD + head_start(array)) / RATE)
+    for direction in [*sphere_points(12), *unit(array.points), *-unit(array.points)]:
+        taps = plane_waves(np.array([7]), np.array([1.0]), direction[None], 8 + arrival_length(array), array)
+        wanted = array.steering(hertz, direction[None])[0] * late
+        assert np.allclose(np.fft.rfft(taps[4:], 1024)[:, 1:430], wanted, rtol=0.04, atol=0.04)
+
+
+@pytest.mark.parametrize(("metres", "tolerance"), [(0.05, 0.05), (0.4, 0.05), (2, 0.1)])
+def test_diffuse_sound_has_the_coherence_of_theory(metres, tolerance):
+    pair = Microphones.at([(0, 0, 0), metres * to_vectors(40, 25) * 0.999])
+    noise = diffuse(np.ones((6000, len(FREQUENCIES))), np.random.default_rng(0), pair)[4:]
+    hertz, measured = csd(*noise, RATE, nperseg=960)
+    coherence = measured / welch(noise[0], RATE, nperseg=960)[1]
+    error = np.abs(coherence - np.sinc(2 * hertz * metres / SOUND_SPEED))[3:-2]
+    assert error[:40].max() < tolerance and error.mean() < 0.03
+    assert noise.std(axis=1) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "moving", "measured"), [("wide", 0, False), ("ball", 1, False), ("ball", 0, True)]
+)
+def test_an_array_hears_sources_from_their_labels(synth, sounds, rooms, tmp_path, name, moving, measured):
+    (tmp_path / "mine.csv").write_text(array_text(ARRAYS[name]))
+    where = ("--rooms", rooms) if measured else ()
+    out = synth("--array", tmp_path / "mine.csv", *CLEAN, "--sounds", sounds, "--moving", moving, *where)
+    assert load_array(out / "array.csv") == ARRAYS[name] and not (out / "foa").exists()
+    events, audio = labels(out), frames(out, "mic")
+    for row in (2, 8):
+        assert (
+            angle_between(steered_direction(audio[events.frame[row]], ARRAYS[name]), events.direction[row])
+            < 6
+        )
+
+
+def test_a_flat_array_gets_the_true_labels_of_the_same_scene(synth):
+    alone, twins = synth(seconds=6), synth("--array", "respeaker", "--format", "foa", out="twins", seconds=6)
+    assert labels(twins).fold is None and labels(twins).direction[:, 2].min() < -0.1
+    assert np.array_equal(labels(twins).direction, labels(alone).direction)
+    assert np.abs(frames(twins) - frames(alone)).max() <= 2**-15 and frames(twins, "mic").shape == (
+        60,
+        FRAME,
+        4,
+    )
+
+
+def test_an_array_file_stays_true_to_the_scenes(synth):
+    out = synth("--array", "respeaker", count=2, seconds=0.5)
+    for other in (("--array", "uma-8"), ("--format", "mic")):
+        assert "array.csv: is another array" in synth(*other, count=1, status=1)
+    synth("--array", "uma-8", count=2, seconds=0.5)
+    assert load_array(out / "array.csv") == load_array("uma-8")
+    assert "lasts at most 150 s" in synth("--array", "eigenmike", seconds=151, status=1)
+    synth("--array", "uma-8", "--format", "mic", status=2)
+
+
+@pytest.fixture
+def array_rooms(tmp_path):
+    """Plane waves from three places at four microphones, of which the last is three times as sensitive."""
+    array = Microphones.at(0.05 * sphere_points(4))
+    lines = ["file,room,azimuth,elevation,distance_m"]
+    for azimuth in (-100, 20, 150):
+        hertz = np.fft.rfftfreq(2048, 1 / RATE)
+        spectra = array.steering(hertz, to_vectors([azimuth], 10))[0] * np.exp(-2j * np.pi * hertz * 0.01)
+        write(tmp_path / f"lab/{azimuth}.wav", np.fft.irfft(spectra).T * [0.1, 0.1, 0.1, 0.3])
+        lines.append(f"{azimuth}.wav,lab,{azimuth},10,1.5")
+    (tmp_path / "lab/directions.csv").write_text("\n".join(lines))
+    (tmp_path / "lab/array.csv").write_text(array_text(array))
+    return tmp_path / "lab"
+
+
+def test_sources_stand_where_an_array_measured_them(synth, sounds, array_rooms):
+    out = synth("--rooms", array_rooms, "--sounds", sounds, "--polyphony", 1, "--moving", 1, seconds=12)
+    array, events, audio = load_array(out / "array.csv"), labels(out), frames(out, "mic")
+    assert array == load_array(array_rooms / "array.csv")
+    assert angle_between(events.direction[:, None], to_vectors([-100, 20, 150], 10)).min(axis=1).max() < 0.1
+    for row in (3, len(events) // 2, len(events) - 3):
+        found = steered_direction(audio[events.frame[row]], array)
+        assert angle_between(found, events.direction[row]) < 6
+    noise = np.delete(audio, events.frame, axis=0)[0].std(axis=0)
+    assert noise[3] / noise[0] == pytest.approx(3, rel=0.2)
+
+    crowded = labels(synth("--rooms", array_rooms, "--polyphony", 2, seconds=10))
+    pairs = np.flatnonzero(np.diff(crowded.frame) == 0)
+    assert angle_between(crowded.direction[pairs], crowded.direction[pairs + 1]).min() > 25
+
+
+def test_an_arrays_responses_are_not_taken_for_others(synth, array_rooms):
+    for other in (("--format", "foa"), ("--array", "uma-8")):
+        assert "they can give no other" in synth("--rooms", array_rooms, *other, status=1)
+    (array_rooms / "array.csv").rename(array_rooms / "mine.csv")
+    message = synth("--rooms", array_rooms, "--array", array_rooms / "mine.csv", status=1)
+    assert "unless an array.csv lies beside" in message
+    (array_rooms / "array.csv").write_text(array_text(ARRAYS["wide"]))
+    assert "a channel for each microphone" in synth("--rooms", array_rooms, out="other", status=1)
+
+
+def test_real_responses_of_an_array(synth, sounds, shared):
+    out = synth("--rooms", shared / "data/lab", "--sounds", sounds, "--polyphony", 1)
+    events = labels(out)
+    audio = frames(out, "mic")[events.frame[1]]
+    assert angle_between(steered_direction(audio, load_array(out / "array.csv")), events.direction[0]) < 15
 
 
 def test_real_sounds_and_rooms(synth, shared):
@@ -288,11 +535,11 @@ def test_bad_folders_are_named(synth, sounds, rooms):
 
 
 def test_a_spreadsheet_of_rooms_reads_like_the_clean_file(rooms):
-    clean = find_rooms(rooms, None, True)
+    clean = find_rooms(rooms, True)
     rows = [f"room{number};{number}.wav;70,0;20;{number};checked" for number in (1, 2, 3)]
     header = "Room;File name;Azimuth (°);Elevation (°);Distance (m);Note"
     (rooms / "directions.csv").write_text("\r\n".join(["Our rooms;;", "", header, *rows, ";;;"]), "utf-8-sig")
-    assert find_rooms(rooms, None, True) == clean
+    assert find_rooms(rooms, True) == clean
 
 
 @pytest.mark.parametrize("option", [("--seconds", "nan"), ("--snr", "1,2,3"), ("--moving", 2)])

@@ -1,42 +1,47 @@
 """`seld synth`."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from seldcli.cli import options
+from seldcli.cli.audio_options import array_option
 from seldcli.cli.options import PATH, examples
 from seldcli.cli.runner import Runner
 from seldcli.spec.scenes import MAX_SCENE_SECONDS, SPLITS, SceneSettings
 
 
-def _within(lowest: float, highest: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        if not lowest <= float(text) <= highest:  # unlike click's ranges, this refuses nan
-            raise ValueError
-        return float(text)
-
-    return parse
+def _number(lowest: float, highest: float, text: str) -> float:
+    if not lowest <= float(text) <= highest:  # unlike click's ranges, this refuses nan
+        raise ValueError
+    return float(text)
 
 
-def _setting(name: str, metavar: str, lowest: float, highest: float, help: str) -> options.Decorator:
+def _span(lowest: float, highest: float, text: str) -> tuple[float, float]:
+    """LOW,HIGH, or one number for both."""
+    numbers = [_number(lowest, highest, each) for each in text.split(",")]
+    if len(numbers) > 2:
+        raise ValueError
+    return min(numbers), max(numbers)
+
+
+def _setting(name: str, metavar: str, lowest: float, highest: float, text: str) -> options.Decorator:
     """The option for a field of SceneSettings, which gives its type and default."""
-    default, number = getattr(SceneSettings, name), _within(lowest, highest)
-
-    def span(text: str) -> tuple[float, float]:
-        low, high = sorted(map(number, text.split(",") if "," in text else [text] * 2))
-        return low, high
-
-    is_span = isinstance(default, tuple)
-    kind: dict[str, Any] = {"type": click.IntRange(int(lowest), int(highest)), "default": default}
-    if not isinstance(default, int):
-        expected = f"{'one or two numbers' if is_span else 'a number'} from {lowest:g} to {highest:g}"
-        text = ",".join(f"{each:g}" for each in (default if is_span else [default]))
-        kind = {"callback": options.parsed(span if is_span else number, expected), "default": text}
+    default = getattr(SceneSettings, name)
+    limits = f"from {lowest:g} to {highest:g}"
+    kind: dict[str, Any]
+    if isinstance(default, int):
+        kind = {"type": click.IntRange(int(lowest), int(highest)), "default": default}
+    elif isinstance(default, float):
+        callback = options.parsed(partial(_number, lowest, highest), f"a number {limits}")
+        kind = {"callback": callback, "default": f"{default:g}"}
+    else:
+        callback = options.parsed(partial(_span, lowest, highest), f"one or two numbers {limits}")
+        kind = {"callback": callback, "default": "{:g},{:g}".format(*default)}
     flag = "--" + name.replace("_", "-")
-    return click.option(flag, metavar=metavar, help=f"{help} Default: {kind['default']}.", **kind)
+    return click.option(flag, metavar=metavar, help=f"{text} Default: {kind['default']}.", **kind)
 
 
 _SETTINGS = [
@@ -55,6 +60,7 @@ _SETTINGS = [
         "seld synth -o scenes",
         "for split in train val test; do seld synth -o corpus --sounds my-sounds --split $split; done",
         "seld synth -o paired --format foa --format mic --distance --count 100 --seconds 60",
+        "seld synth -o ring --array uma-8",
         "seld synth -o hard --rooms my-rooms --polyphony 3 --same-class 0.3 --interferers 1 --snr 5,20",
     )
 )
@@ -63,17 +69,20 @@ _SETTINGS = [
     "--sounds", type=PATH, metavar="DIR", help="A folder per class. Default: six generated classes."
 )
 @click.option(
-    "--rooms", type=PATH, metavar="DIR", help="FOA responses with a directions.csv. Default: simulated rooms."
+    "--rooms",
+    type=PATH,
+    metavar="DIR",
+    help="Measured responses with a directions.csv, and an array.csv unless FOA. Default: simulated.",
 )
 @click.option("--count", type=click.IntRange(1, 10**6), default=20, metavar="N", help="Scenes. Default: 20.")
 @click.option(
     "--format",
-    "arrays",
+    "formats",
     type=click.Choice(["foa", "mic", "stereo"], case_sensitive=False),
     multiple=True,
-    default=["foa"],
-    help="Array to record with. Repeat it for twins of each scene. Default: foa.",
+    help="Format to record in. Repeat it for twins of each scene. Default: foa, unless there is an array.",
 )
+@array_option
 @click.option(
     "--split",
     type=click.Choice(SPLITS),
@@ -89,16 +98,19 @@ _SETTINGS = [
 )
 @options.seed
 @options.runner_options("files_from")
-def synth(out: Path, count: int, arrays: tuple[str, ...], runner: Runner, **choices: Any) -> None:
+def synth(out: Path, count: int, runner: Runner, **choices: Any) -> None:
     """Make labelled scenes from dry sounds and rooms.
 
     Audio goes to DIR/foa, DIR/mic or DIR/stereo at 24 kHz, labels to DIR/metadata under equal stems, and
-    class names to DIR/classes.txt. A seed gives the same scenes whatever the formats, count, jobs or shards.
+    class names to DIR/classes.txt. With --array, audio goes to DIR/mic and the positions to DIR/array.csv.
+    A seed gives the same scenes whatever the formats, count, jobs or shards.
     """
     from seldcli.synth.corpus import Corpus
 
     if choices["interferer_sounds"] and not choices["settings"].interferers:
         raise click.UsageError("--interferer-sounds needs --interferers")
-    corpus = Corpus(out, arrays, **choices)
-    corpus.write_classes()
+    if choices["array"] and "mic" in choices["formats"]:
+        raise click.UsageError("--array and --format mic would both write to DIR/mic; give one of them")
+    corpus = Corpus(out, **choices)
+    corpus.prepare(count, runner.force)
     runner.run(range(count), corpus.job)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 SYNTH_RATE = 24_000
 SPLITS = ("train", "val", "test")
 MAX_SCENE_SECONDS = 600
+MAX_MICROPHONE_SECONDS = 4800  # microphones times seconds; a scene is made in memory, and this takes 0.5 GB
+ARRAY_FILE = "array.csv"  # the positions, beside a corpus's audio or measured responses
 
 
 @dataclass(frozen=True)
