@@ -1,12 +1,15 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import soundfile
 
+from seldcli.geometry import Fold
+from seldcli.io.labels import read_events, write_events, write_recordings
 from seldcli.io.modelfile import write_model
 from seldcli.model import Model, NetworkSpec
 from seldcli.plot.figure import make_figure
@@ -75,6 +78,83 @@ def test_stereo_labels_fold_the_others_and_show_distance(files):
     assert list(shown) == ["classes", "Azimuth (°)", "Distance (m)"]
     assert np.allclose([line.get_ydata() for line in shown["Azimuth (°)"].lines], 30)
     assert shown["Distance (m)"].lines[0].get_ydata() == [2.5]
+
+
+@pytest.mark.parametrize(
+    ("fold", "panel", "angle", "words"),
+    [
+        (Fold("plane", (0.0, 0.0, 1.0)), "Elevation (°)", 20, "the upper half"),
+        (Fold("line", (0.0, 1.0, 0.0)), "Angle from the axis (°)", 44, "which points to the left"),
+    ],
+)
+def test_references_are_folded_like_the_prediction(files, fold, panel, angle, words):
+    write_events(files / "folded.csv", read_events(files / "ref/take.csv").folded(fold))
+    figure = make_figure(["ref/take.csv", "folded.csv"])
+    assert np.allclose([line.get_ydata() for line in panels(figure)[panel].lines], angle, atol=0.6)
+    assert words in figure.axes[1].get_title("left")
+
+
+def test_folds_that_do_not_compare_are_refused(seld, files):
+    for name, axis in (("x.csv", (1.0, 0.0, 0.0)), ("y.csv", (0.0, 1.0, 0.0))):
+        write_events(files / name, read_events(files / "ref/take.csv").folded(Fold("line", axis)))
+    assert "do not compare" in seld("plot", "x.csv", "y.csv", "-o", "a.png", status=1).stderr
+
+
+def test_a_class_list_beside_the_labels_names_them(seld, files):
+    for name in ("dog", "cat"):
+        (files / "classes.txt").write_text(f"unused\n{name}\n")
+        seld("plot", "ref/take.csv", "pred/take.csv", "-o", "a.svg")
+        assert name in ElementTree.parse("a.svg").getroot().itertext()
+
+
+def test_tags_with_confidence_stay_text(seld, files):
+    tag = "=$\\alpha$ <Inside, small room>"
+    events = replace(read_events(files / "ref/take.csv"), names=("unused", tag), confidence=np.full(10, 0.75))
+    write_events(files / "tags.jsonl", events, "jsonl")
+    assert np.allclose(panels(make_figure(["tags.jsonl"]))["Confidence"].lines[0].get_ydata(), 0.75)
+    seld("plot", "tags.jsonl", "-o", "a.svg")
+    assert tag in ElementTree.parse("a.svg").getroot().itertext()
+
+
+def test_one_recording_is_drawn_from_a_table(seld, files):
+    takes = [("day/take.wav", "ref"), ("day/other.wav", "pred")]
+    write_recordings(
+        files / "all.csv", [(name, read_events(f"{kind}/take.csv"), None) for name, kind in takes]
+    )
+
+    def azimuth(*paths, **settings):
+        return panels(make_figure(paths, **settings))["Azimuth (°)"].lines[0].get_ydata()
+
+    assert np.allclose(azimuth("take.wav", "all.csv"), 50) and np.allclose(
+        azimuth("all.csv", recording="other"), 60
+    )
+    assert "lists 2 recordings; choose one" in seld("plot", "all.csv", "-o", "a.png", status=1).stderr
+
+
+def test_an_array_is_drawn_to_scale_with_its_numbers(seld, files):
+    (files / "mine.csv").write_text("x,y,z\n0.1,0,0\n0,0.05,0\n0,0,0.02\n0,0,0\n")
+    above, behind, right = make_figure(["mine.csv"]).axes
+    assert {text.get_text(): tuple(text.xy) for text in above.texts} == {
+        "1": (0, 10),
+        "2": (5, 0),
+        "3\n4": (0, 0),
+    }
+    assert above.xaxis_inverted() and above.get_aspect() == 1  # left is on the left
+    assert {text.get_text() for text in behind.texts} == {"4\n1", "2", "3"}
+    assert right.get_xlabel() == "x, to the front (cm)"
+    for arguments in (["eigenmike"], ["--array", "uma-8"], ["take.wav", "--array", "mine.csv"]):
+        seld("plot", *arguments, "-o", "a.svg")
+        assert ("From above" in (files / "a.svg").read_text()) == ("take.wav" not in arguments)
+
+
+def test_only_our_own_picture_is_replaced(seld, files):
+    (files / "a.svg").write_text("my drawing")
+    assert "--force" in seld("plot", "ref/take.csv", "-o", "a.svg", status=1).stderr
+    assert (files / "a.svg").read_text() == "my drawing"
+    seld("plot", "ref/take.csv", "-o", "a.svg", "--force")
+    first = (files / "a.svg").read_text()
+    seld("plot", "pred/take.csv", "-o", "a.svg")
+    assert "my drawing" != first != (files / "a.svg").read_text()
 
 
 def test_curves_of_stages_and_members(files):

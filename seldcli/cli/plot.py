@@ -11,6 +11,7 @@ from seldcli.cli.audio_options import audio_options
 from seldcli.cli.options import PATH, examples
 from seldcli.cli.runner import Runner
 from seldcli.spec.common import STREAM
+from seldcli.spec.labels import LABEL_SUFFIXES
 
 
 @click.command(
@@ -18,24 +19,35 @@ from seldcli.spec.common import STREAM
         "seld plot take.wav metadata/take.csv pred/take.csv --classes classes.txt -o take.png",
         "seld plot long.wav pred/long.csv --start 600 --end 660 -o minute.pdf",
         "seld plot small.safetensors large.safetensors -o learning.svg",
+        "seld plot uma-8 my-array.csv -o arrays.png",
     )
 )
-@click.argument("files", metavar="FILE...", type=PATH, nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", type=PATH, nargs=-1)
 @click.option("-o", "--out", type=PATH, required=True, metavar="IMAGE", help="A .png, .svg or .pdf file.")
 @options.classes
 @click.option("--start", type=float, default=0.0, metavar="S", help="Second at which the picture starts.")
 @click.option("--end", type=float, default=math.inf, metavar="S", help="Second at which it ends.")
+@click.option(
+    "--recording",
+    metavar="NAME",
+    help="Which one to draw from a table of several. Default: the one named like the other files.",
+)
 @options.dialect()
 @audio_options
-def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Draw recordings, labels and learning curves.
+@options.runner_options("workers", "files_from", "shard", "quiet")
+def plot(files: tuple[Path, ...], out: Path, runner: Runner, **settings: Any) -> None:
+    """Draw recordings, labels, arrays and learning curves.
 
-    Audio gives a spectrogram. Label files give a timeline of classes, and azimuth, elevation and distance
-    over time; of several, the first is the reference, drawn pale beneath the others. Models give their
-    learning curves. Any mix goes into one picture.
+    Audio gives a spectrogram. Label files give a timeline of classes, and angles, distance and confidence
+    over time; of several, the first is the reference, drawn pale beneath the others. An array's name or file
+    gives its microphones, and models give their learning curves. Any mix goes into one picture.
     """
+    from seldcli.io.kinds import names_array
+    from seldcli.io.labels.classlist import class_list_files
     from seldcli.jobs.job import Job
 
+    if not files and not settings["reading"].array:
+        raise click.UsageError("give a FILE to draw, or --array")
     if out != STREAM and out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError("-o must end in .png, .svg or .pdf, or be - for PNG on standard output")
     if not 0 <= settings["start"] < settings["end"]:
@@ -46,5 +58,7 @@ def plot(files: tuple[Path, ...], out: Path, **settings: Any) -> None:
 
         save_figure(make_figure(files, **settings), out)
 
-    job = Job(draw, files, [out], {**settings, "files": list(map(str, files))})
-    Runner(workers=1).run([job], lambda each: each)
+    inputs = [path for path in files if path.exists() or not names_array(path)]
+    inputs += class_list_files(path for path in inputs if path.suffix.lower() in LABEL_SUFFIXES)
+    titles = [path.parts[-2:] for path in files]  # the picture shows them
+    runner.do([Job(draw, inputs, [out], {**settings, "titles": titles})])

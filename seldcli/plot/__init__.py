@@ -1,1 +1,1 @@
-"""Pictures of recordings, labels and learning curves."""
+"""Pictures of recordings, labels, arrays and learning curves."""

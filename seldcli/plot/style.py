@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import SubFigure
 
 COLUMNS = 1200  # steps of time that a picture tells apart, which bounds its memory and size
@@ -14,18 +15,41 @@ COLOURS = (
     *("#00a5b8", "#a39b00", "#24348c", "#00694b", "#8c1050", "#555555", "#d9a400"),
 )
 SETTINGS: dict[Any, Any] = {
-    **{"text.parse_math": False, "text.usetex": False, "axes.formatter.use_mathtext": False},
-    **{"svg.fonttype": "none", "svg.hashsalt": "seld", "pdf.fonttype": 42},
-    **{"font.size": 9, "axes.titlesize": 9, "axes.titlelocation": "left", "legend.frameon": False},
-    **{"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#888888"},
-    **{"axes.grid": True, "axes.axisbelow": True, "grid.color": "#ececec"},
-    **{"xtick.color": "#888888", "ytick.color": "#888888"},
-    **{"xtick.labelcolor": "black", "ytick.labelcolor": "black"},
+    # Users' names are drawn as written, never as mathematics.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    # Text stays text in SVG and PDF, and equal inputs give equal bytes.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "seld",
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "figure.titlesize": 10,
+    "legend.frameon": False,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#888888",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "xtick.color": "#888888",
+    "ytick.color": "#888888",
+    "xtick.labelcolor": "black",
+    "ytick.labelcolor": "black",
 }
+_PALENESS = 0.62  # share of white
+_LEGEND_WIDTH, _KEY_WIDTH = 150, 8  # characters across a picture, and that a legend's key takes
 
 
 def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
+
+
+def paler(tint: str) -> str:
+    red, green, blue = (_PALENESS + (1 - _PALENESS) * part for part in to_rgb(tint))
+    return to_hex((red, green, blue))
 
 
 def legible(text: str, longest: int = 60) -> str:
@@ -48,7 +72,7 @@ def add_legend(owner: Axes | SubFigure, handles: Sequence[Artist], names: Sequen
     place: dict[str, Any] = {"loc": "outside upper left"}
     if isinstance(owner, Axes):
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "handletextpad": 0}
-    columns = max(1, 150 // (max(map(len, names)) + 8))
+    columns = max(1, _LEGEND_WIDTH // (max(map(len, names)) + _KEY_WIDTH))
     legend = owner.legend(handles, ["-"] * len(names), ncols=columns, **place)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)  # given directly, a name that starts with _ would be dropped
