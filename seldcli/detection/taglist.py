@@ -66,7 +66,8 @@ def read_tag_list(path: Path, tags: Sequence[str]) -> dict[str, list[int]]:
     classes: dict[str, list[int]] = {}
     spellings: dict[str, str] = {}  # a class keeps its first
     owners: dict[int, str] = {}
-    for line, cells in rows:
+    for row in rows:
+        line, cells = row.line, row.cells
         if len(cells) > width and columns[1] == width - 1:  # a tag's own commas, typed without quotes
             cells = [*cells[: width - 1], ", ".join(cells[width - 1 :])]
         if len(cells) > width or max(columns) >= len(cells) or not all(cells[each] for each in columns):
