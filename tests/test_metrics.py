@@ -205,6 +205,6 @@ def test_ties_fall_as_in_scipy(shape):
     assert assign(costs).tolist() == [linear_sum_assignment(cost)[1].tolist() for cost in costs]
 
 
-@pytest.mark.parametrize("freedom", [1, 2, 3, 10, 53, 29999])
+@pytest.mark.parametrize("freedom", [1, 2, 29, 30, 53, 29999])
 def test_student_t(freedom):
     assert student_t(freedom) == pytest.approx(t.ppf(0.975, freedom), abs=1e-9)

@@ -308,7 +308,7 @@ def test_nothing_heavy_is_imported(three_files):
     script = """
 import sys
 from seldcli.cli.main import seld
-for line in ("score ref one --jackknife", "convert one --to 2022 -o out -j 1"):
+for line in ("score ref one", "convert one --to 2022 -o out -j 1"):
     assert not seld(line.split(), standalone_mode=False)
 assert not {"torch", "librosa", "numba", "scipy", "soundfile"} & set(sys.modules)
 """

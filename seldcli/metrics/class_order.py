@@ -17,7 +17,7 @@ from seldcli.metrics.rules import Rules
 
 # A sample is evidence enough, and keeps the search from slowing the score.
 _SAMPLED_FILES = 2000
-_SAMPLED_ROWS = 40_000
+_SAMPLED_ROWS = 20_000
 _MOST_RIVALS = 20  # predicted rows in a frame; more than these say nothing about any one event
 
 _NEAR = 30  # degrees within which two rows are taken for one sound; wider than a hit, for weak systems

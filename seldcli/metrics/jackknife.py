@@ -1,13 +1,17 @@
 """Intervals from leaving out one file at a time."""
 
-import functools
 import math
 
 import numpy as np
 
 from seldcli.metrics.counts import Counts
 
-CONFIDENCE = 0.95
+_QUANTILE = 0.975  # for intervals of 95%
+
+# Importing SciPy would add a third to the time of scoring STARSS22's 54 test files. From so many degrees of
+# freedom on, Fisher's expansion of that quantile in powers of 1 / freedom is right to 1e-9, and spares it.
+_MANY = 30
+_EXPANSION = (1.95996398454, 2.3722712303, 2.822498616, 2.55584968, 1.589534, 0.7329)
 
 
 def leave_one_out(counts: Counts) -> Counts:
@@ -23,17 +27,12 @@ def interval(value: np.ndarray, without_each: np.ndarray) -> np.ndarray:
     return np.stack([centre - reach, centre + reach], axis=-1)
 
 
-@functools.cache
 def student_t(freedom: int) -> float:
-    """The two-sided quantile of Student's t, by bisection; importing SciPy takes longer than scoring."""
+    """The two-sided quantile of Student's t; NaN for no degrees of freedom."""
     if freedom < 1:
         return math.nan
-    powers = np.arange(freedom % 2, freedom - 1, 2)
-    weights = np.cumprod(np.where(powers < 2, 1, (powers - 1) / np.maximum(powers, 1)))
-    low, high = 0.0, math.pi / 2
-    for _ in range(60):
-        angle = (low + high) / 2  # arctan(t / sqrt(freedom)), in which the distribution is a finite series
-        series = math.sin(angle) * (weights * math.cos(angle) ** powers).sum()
-        within = (angle + series) * 2 / math.pi if freedom % 2 else series
-        low, high = (angle, high) if within < CONFIDENCE else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
+    if freedom < _MANY:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(freedom, _QUANTILE))
+    return sum(term / freedom**power for power, term in enumerate(_EXPANSION))

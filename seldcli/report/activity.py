@@ -30,7 +30,7 @@ class Activity:
 
     @classmethod
     def of(cls, summary: Summary) -> "Activity":
-        lengths = np.array([period.seconds for period in summary.periods])
+        lengths = np.array([period.seconds for period in summary.periods], float)
         starts, midnight = lengths.cumsum() - lengths, None
         clock = summary.clock
         if clock and timedelta(seconds=lengths.sum()) >= _LEAST_COVERED * (clock[1] - clock[0]):
