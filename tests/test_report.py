@@ -59,7 +59,7 @@ def test_count_duration_and_directions_of_each_class(seld, survey):
         (180, 10, 0.8), abs=0.01
     )
     assert left == pytest.approx({"azimuth": 45, "elevation": 0, "share": 0.2})
-    assert "(45°, 0°) 20%" in seld("report", "events").stdout
+    assert "20% at (45°, 0°)" in seld("report", "events").stdout
 
 
 def test_the_table_has_files_and_clock_times_and_is_read_back(seld, survey):
@@ -119,6 +119,14 @@ def test_sound_from_all_round_has_no_main_direction():
     events = steady([0] * 360, np.arange(360))
     for fold in (None, STEREO_FOLD):
         assert summary_of(Take("a", events.folded(fold))).classes[0].directions == []
+
+
+def test_a_wide_source_is_one_direction_and_two_near_ones_are_two():
+    wide = np.random.default_rng(0).normal(-100, 22, 2000)
+    (only,) = summary_of(Take("a", steady([0] * 2000, wide))).classes[0].directions
+    assert only.azimuth == pytest.approx(-100, abs=4)
+    near = summary_of(Take("a", steady([0] * 21, [0] * 10 + [40] * 10 + [20]))).classes[0].directions
+    assert sorted(each.azimuth for each in near) == pytest.approx([0, 40], abs=2)
 
 
 def test_activity_follows_the_clock_and_leaves_gaps():

@@ -57,7 +57,7 @@ def _is_padding(prediction: LabelFile, start: float, end: float) -> bool:
 
     def busy_since(first: float) -> bool:
         seconds = rows["frame"][rows["frame"] >= first * rate] // rate
-        return np.count_nonzero(np.bincount(seconds)) >= _BUSY_SHARE * (end - first)
+        return int(np.count_nonzero(np.bincount(seconds))) >= _BUSY_SHARE * (end - first)
 
     if end - start > max(_UNREPEATED_SECONDS, start) and busy_since(start):
         return True

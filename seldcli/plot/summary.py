@@ -1,6 +1,7 @@
 """The sheet of `seld report`: roses of directions by class, and below them activity over time."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,13 +19,15 @@ from seldcli.plot.style import SETTINGS, colour, legible
 _WIDTH, _MARGIN = 10.0, 0.4
 _LARGE_ROSE, _ROSES_HEIGHT = 3.5, 4.5
 _SMALL_ROSES_LEFT = 5.0
-_CAPTION = 0.46  # above a small rose
+_CAPTION, _NAME_LINE = 0.46, 0.14  # above a small rose, and each further line of a name
+_LETTERS, _SMALL_LETTERS = 13, 18  # that fit an inch
 _TIME_LEFT, _TIME_RIGHT = 1.9, 7.55
 _FIGURE_COLUMNS = {"Events": 8.1, "Duration": 9.0, "Share": 9.6}  # their right edges
 _NOTE_HEIGHT = 0.17
 
-_INK, _FAINT, _LINES, _UNRECORDED, _REST = "#1a1a1a", "#666666", "#d8d8d8", "#ececec", "#a8a8a8"
-_LEAST_BAR = 0.06  # of a row's height, so that the briefest sound still shows
+_INK, _FAINT, _RULING, _UNRECORDED, _REST = "#1a1a1a", "#666666", "#d8d8d8", "#ececec", "#a8a8a8"
+_FULL_ROWS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75)  # shares below 1 that a row is scaled to
+_LEAST_BAR = 0.04  # of a row's height, so that the briefest sound still shows
 _NAMED_RECORDINGS = 12  # more have no room for their names
 _DAY = 86_400
 _TICK_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, _DAY)
@@ -53,7 +56,7 @@ class ClassRow:
 @dataclass(frozen=True, eq=False)
 class TimeAxis:
     edges: np.ndarray  # of the steps, in seconds
-    step: str  # their length in words
+    step: str | None  # their length in words; None if they are single frames
     midnight: datetime | None  # the clock at 0 seconds; None if the recordings lie end to end
     stretches: np.ndarray  # (recordings, 2): where each starts and ends
     names: list[str]  # of the recordings
@@ -79,11 +82,13 @@ class _Drawing:
         self.sheet, rows = sheet, sheet.rows
         self.colours = [_REST if row.is_rest else colour(number) for number, row in enumerate(rows)]
         self.half_compass = _HALF_COMPASSES.get(sheet.fold or "")
-        self.row_height = float(np.clip(2.4 / max(len(rows), 1), 0.3, 0.7))
+        self.row_height = float(np.clip(2.4 / max(len(rows), 1), 0.33, 0.55))
 
         roses_top = 1.15
-        self.roses_height = 0.8 * _ROSES_HEIGHT if self.half_compass else _ROSES_HEIGHT
-        time_top = roses_top + self.roses_height + 0.55
+        self.roses_height = _ROSES_HEIGHT
+        if self.half_compass:
+            self.roses_height = 2.7 if len(rows) <= 6 else 3.9
+        time_top = roses_top + self.roses_height + 0.65
         notes_top = time_top + len(rows) * self.row_height + 1.45 if rows else roses_top
         self.height = notes_top + len(sheet.notes) * _NOTE_HEIGHT + 0.25
         self.figure = Figure((_WIDTH, self.height), dpi=150)
@@ -119,36 +124,42 @@ class _Drawing:
             reach = reach + row.rose
         self._label_rose(axes, reach)
         if len(rows) == 1:
-            self._caption(0, _WIDTH - _MARGIN - 1.4, top + 0.85, 2.4)
-            return
+            self._caption(0, _WIDTH - _MARGIN - 1.2, top + 0.85, 2.4)
+        else:
+            self._draw_small_roses(top)
 
-        self._heading(_SMALL_ROSES_LEFT, top, "By class", "Each to its own scale, under its main directions")
-        columns = 2 if len(rows) <= 4 else 3 if len(rows) <= 9 else 4
+    def _draw_small_roses(self, top: float) -> None:
+        rows = self.sheet.rows
+        angles = "" if self.half_compass else " (azimuth, elevation)"
+        self._heading(
+            _SMALL_ROSES_LEFT, top, "By class", f"Each to its own scale, with its main directions{angles}"
+        )
+        columns = 2 if len(rows) == 2 else 3 if len(rows) <= 9 else 4
         width = (_WIDTH - _MARGIN - _SMALL_ROSES_LEFT) / columns
-        height = (self.roses_height - 0.3) / math.ceil(len(rows) / columns)
+        has_long_name = any(len(row.name) > _LETTERS * width for row in rows)
+        caption = _CAPTION + _NAME_LINE if has_long_name else _CAPTION
+        room = (self.roses_height - 0.3) / math.ceil(len(rows) / columns) - caption - 0.05
         aspect = 0.5 if self.half_compass else 1
-        diameter = min(width - 0.2, (height - _CAPTION - 0.05) / aspect)
-        height = diameter * aspect + _CAPTION + 0.12
+        diameter = min(width - 0.2, room / aspect)
         for number, row in enumerate(rows):
             line, column = divmod(number, columns)
-            centre, cell_top = _SMALL_ROSES_LEFT + (column + 0.5) * width, top + 0.3 + line * height
-            self._caption(number, centre, cell_top, width)
-            axes = self._rose_axes(centre, cell_top + _CAPTION, diameter)
+            centre = _SMALL_ROSES_LEFT + (column + 0.5) * width
+            rose_top = top + 0.3 + caption + line * (diameter * aspect + caption + 0.08)
+            self._caption(number, centre, rose_top, width)
+            axes = self._rose_axes(centre, rose_top, diameter)
             _draw_petals(axes, row.rose, self.colours[number])
             axes.set(xticklabels=[], yticks=[], ylim=(0, 1.04 * row.rose.max()))
 
-    def _caption(self, number: int, centre: float, top: float, width: float) -> None:
+    def _caption(self, number: int, centre: float, bottom: float, width: float) -> None:
         """A class's name, and as many of its main directions as the width holds."""
-        row = self.sheet.rows[number]
-        name = legible(row.name, round(13 * width))
-        self._text(centre, top + 0.22, name, size=8.5, weight="bold", ha="center", color=self.colours[number])
-        fitting = [
-            each
-            for count, each in enumerate(row.directions, 1)
-            if len(" ".join(row.directions[:count])) <= 19 * width
-        ]
-        directions = "" if row.is_rest else " ".join(fitting) or "spread"
-        self._text(centre, top + 0.37, directions, size=7, ha="center", color=_FAINT)
+        row, tint = self.sheet.rows[number], self.colours[number]
+        name = _on_two_lines(row.name, int(_LETTERS * width))
+        self._text(centre, bottom - 0.24, name, size=8.5, weight="bold", ha="center", color=tint)
+        shown = list(row.directions)
+        while len(", ".join(shown)) > _SMALL_LETTERS * width and len(shown) > 1:
+            shown.pop()
+        directions = "" if row.is_rest else ", ".join(shown) or "spread"
+        self._text(centre, bottom - 0.09, directions, size=7, ha="center", color=_FAINT)
 
     def _rose_axes(self, centre: float, top: float, diameter: float) -> Any:
         """Seen from above, with the front at the top. A line of microphones lies along the bottom."""
@@ -159,8 +170,8 @@ class _Drawing:
         axes.set_xticks(np.radians(list(self.half_compass or _COMPASS)))
         if self.half_compass:
             axes.set_thetalim(np.radians([min(self.half_compass), max(self.half_compass)]))
-        axes.grid(color=_LINES, linewidth=0.5)
-        axes.spines[:].set(color=_LINES)
+        axes.grid(color=_RULING, linewidth=0.5)
+        axes.spines[:].set(color=_RULING)
         return axes
 
     def _label_rose(self, axes: Any, reach: np.ndarray) -> None:
@@ -169,8 +180,10 @@ class _Drawing:
         axes.set_xticklabels(compass.values(), size=8.5)
         axes.tick_params(axis="x", pad=8)
         size, unit = _time_unit(reach.max())
-        rings = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, reach.max() / size)[1:]
-        axes.set(ylim=(0, rings[-1] * size), yticks=rings * size, yticklabels=[])
+        rim = 1.04 * reach.max()
+        rings = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, rim / size))
+        rings = rings[(rings > 0) & (rings * size < rim)]
+        axes.set(yticks=rings * size, yticklabels=[], ylim=(0, rim))
         sector = 360 / len(reach)
         around = sum(np.roll(reach, shift) for shift in (-2, -1, 0, 1, 2))
         spokes = [angle + 22.5 for angle in compass if angle < max(compass) or not self.half_compass]
@@ -185,12 +198,12 @@ class _Drawing:
     def _draw_activity(self, top: float) -> None:
         rows, time = self.sheet.rows, self.sheet.time
         highest = max(np.nanmax(row.activity, initial=0) for row in rows)
-        full = next(
-            each for each in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, math.inf) if each >= round(highest, 3)
-        )
-        explanation = f"Share of each {time.step} in which the class is heard; a full row is {full:.0%}"
+        full = next((each for each in _FULL_ROWS if each >= highest), 1)
+        explanation = "When each class is heard"
+        if time.step:
+            explanation = f"Share of each {time.step} in which the class is heard; a full row is {full:.0%}"
         has_gaps = np.isnan(rows[0].activity).any()
-        self._heading(_MARGIN, top, "Activity", explanation + (". Grey: no recording" if has_gaps else ""))
+        self._heading(_MARGIN, top, "Activity", explanation + (". Grey: no data" if has_gaps else ""))
 
         top += 0.5
         axes = self._axes(_TIME_LEFT, top, _TIME_RIGHT - _TIME_LEFT, len(rows) * self.row_height)
@@ -207,9 +220,11 @@ class _Drawing:
             axes.stairs(
                 floor + bars, time.edges, baseline=floor, fill=True, color=self.colours[number], linewidth=0
             )
-            axes.axhline(floor, color=_LINES, linewidth=0.6, zorder=0.8)
+            axes.axhline(floor, color=_RULING, linewidth=0.6, zorder=0.8)
             middle = top + (number + 0.6) * self.row_height
-            self._text(_TIME_LEFT - 0.1, middle, legible(row.name, 22), ha="right", va="center")
+            self._text(
+                _TIME_LEFT - 0.1, middle, _on_two_lines(row.name, 21), ha="right", va="center", linespacing=1
+            )
             for right, value in zip(
                 columns.values(), (f"{row.events:,}", row.duration, row.share), strict=False
             ):
@@ -220,13 +235,19 @@ class _Drawing:
 
 
 def _draw_petals(axes: Any, seconds: np.ndarray, tint: str, inner: np.ndarray | None = None) -> None:
+    """A bar for each sector, from the centre or on top of the `inner` ones."""
     sector = 2 * math.pi / len(seconds)
     filled = np.flatnonzero(seconds)
     angles = filled * sector
-    if axes.get_thetamin() < 0:
+    if axes.get_thetamin() < 0:  # stereo's half circle runs from right to left
         angles = np.where(angles > math.pi, angles - 2 * math.pi, angles)
     bottom = 0 if inner is None else inner[filled]
     axes.bar(angles, seconds[filled], 0.92 * sector, bottom, color=tint, linewidth=0)
+
+
+def _on_two_lines(name: str, letters: int) -> str:
+    lines = textwrap.wrap(legible(name), letters) or [""]
+    return "\n".join([lines[0], legible(" ".join(lines[1:]), letters)]).rstrip()
 
 
 def _time_unit(seconds: float) -> tuple[int, str]:
@@ -272,7 +293,7 @@ def _name_recordings(axes: Axes, time: TimeAxis) -> None:
     inches_per_second = (_TIME_RIGHT - _TIME_LEFT) / np.ptp(time.edges)
     for name, (start, end) in zip(time.names, time.stretches, strict=True):
         axes.axvline(start, color=_FAINT, linewidth=0.5)
-        letters = int(17 * (end - start) * inches_per_second)
+        letters = int(_SMALL_LETTERS * (end - start) * inches_per_second)
         if letters >= 6:
-            place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+            place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
             axes.text((start + end) / 2, 1, legible(name, letters), size=7, color=_FAINT, **place)

@@ -7,10 +7,13 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from seldcli.report.summary import Summary
+from seldcli.spec.common import LABEL_RATE
 
 _DAY = 86_400
-_STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, _DAY)
+_STEPS = (0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, _DAY)
 _MOST_STEPS = 300  # so that each is wide enough to see in print
+FRAME = 1 / LABEL_RATE
+_BY_FRAME_SECONDS = 120  # up to which a single frame is wide enough to see, and is the step
 _LEAST_COVERED = 0.02  # of the clock's span; recordings that fill less would be slivers, and go end to end
 
 
@@ -20,13 +23,10 @@ class Activity:
 
     midnight: datetime | None  # the clock at 0; None if the recordings lie end to end
     stretches: np.ndarray  # (recordings, 2): where each starts and ends
+    step: float
     edges: np.ndarray  # (steps + 1,)
     recorded: np.ndarray  # (steps,) seconds of audio in each step
     sounding: dict[int, np.ndarray]  # by class, (steps,) seconds
-
-    @property
-    def step(self) -> float:
-        return float(self.edges[1] - self.edges[0])
 
     @classmethod
     def of(cls, summary: Summary) -> "Activity":
@@ -35,26 +35,31 @@ class Activity:
         clock = summary.clock
         if clock and timedelta(seconds=lengths.sum()) >= _LEAST_COVERED * (clock[1] - clock[0]):
             midnight = datetime.combine(clock[0].date(), datetime.min.time(), clock[0].tzinfo)
-            starts = np.array(
-                [(each.started - midnight).total_seconds() for each in summary.periods if each.started]
-            )
+            offsets = [period.started - midnight for period in summary.periods if period.started]
+            starts = np.array([offset.total_seconds() for offset in offsets])
         stretches = np.column_stack([starts, starts + lengths])
 
         first, last = stretches.min(), max(stretches.max(), stretches.min() + 1)
-        finest = (last - first) / _MOST_STEPS
-        step = next((each for each in _STEPS if each >= finest), _DAY * math.ceil(finest / _DAY))
+        step = _step_for(last - first)
         edges = np.arange(math.floor(first / step), math.ceil(last / step) + 1) * step
 
         sounding = {}
         for each in summary.classes:
-            pairs = zip(starts, summary.periods, strict=True)
             times = [
                 start + period.sounding[each.label]
-                for start, period in pairs
+                for start, period in zip(starts, summary.periods, strict=True)
                 if each.label in period.sounding
             ]
             sounding[each.label] = _seconds_in_steps(np.concatenate(times), edges)
-        return cls(midnight, stretches, edges, _seconds_in_steps(stretches, edges), sounding)
+        return cls(midnight, stretches, step, edges, _seconds_in_steps(stretches, edges), sounding)
+
+
+def _step_for(seconds: float) -> float:
+    """A round length of time, of which an axis so long has few enough."""
+    if seconds <= _BY_FRAME_SECONDS:
+        return FRAME
+    finest = seconds / _MOST_STEPS
+    return next((step for step in _STEPS if step >= finest), _DAY * math.ceil(finest / _DAY))
 
 
 def _seconds_in_steps(stretches: np.ndarray, edges: np.ndarray) -> np.ndarray:

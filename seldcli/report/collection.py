@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from seldcli.errors import InputError, naming
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.events import Events
 from seldcli.io.audio import audio_seconds
 from seldcli.io.audio.decoders import open_decoder
@@ -15,6 +15,7 @@ from seldcli.io.labels import LabelFile, label_suffixes, read_recordings, write_
 from seldcli.io.labels.classlist import resolve_classes
 from seldcli.metrics.lengths import check_audio_fits
 from seldcli.metrics.sides import Entry, find_audio
+from seldcli.spec.scoring import MAX_SCORED_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,13 @@ def collect(
 ) -> Collection:
     """Read label files, folders and tables of recordings. `skip` is an earlier report among them."""
     roots = list(map(Path, labels))
-    found = list(_read(roots, dialect, skip))
-    entries, files = [entry for entry, _ in found], [file for _, file in found]
+    entries, files, rows = [], [], 0
+    for entry, file in _read(roots, dialect, skip):
+        entries.append(entry)
+        files.append(file)
+        rows += len(file)
+        if rows > MAX_SCORED_ROWS:
+            raise SeldError(f"the labels pass the limit of {MAX_SCORED_ROWS:,} rows", "report on fewer files")
     _check_names_differ(entries)
     _check_folds_agree(files)
     names = resolve_classes([(file.path, file) for file in files], classes, roots=roots, optional=True)
@@ -67,21 +73,24 @@ def collect(
 
 
 def _read(roots: Sequence[Path], dialect: str | None, skip: Path | None) -> Iterator[tuple[Entry, LabelFile]]:
-    # Folders are told apart by their own names, since each recorder's card holds the same file names.
-    folders = [root for root in roots if root.is_dir()]
-    prefixes = {}
-    if len(folders) > 1:
-        common = os.path.commonpath([folder.resolve() for folder in folders])
-        prefixes = {folder: folder.resolve().relative_to(common) for folder in folders}
+    prefixes = _prefixes([root for root in roots if root.is_dir()])
     for each in find_inputs(roots, label_suffixes(roots)):
-        folder = each.path.parents[len(each.relative.parts) - 1] if each.path not in roots else None
-        if folder and skip and skip.exists() and each.path.samefile(skip):
-            continue
+        name = each.relative
+        if each.path not in roots:
+            if skip and skip.exists() and each.path.samefile(skip):
+                continue
+            folder = each.path.parents[len(name.parts) - 1]
+            name = prefixes[folder] / name
         for file in read_recordings(each.path, dialect):
-            if file.recording is None:
-                yield Entry(each.path, prefixes.get(folder, Path()) / each.relative, file), file
-            else:
-                yield Entry.listed(file), file
+            yield Entry(each.path, name, file) if file.recording is None else Entry.listed(file), file
+
+
+def _prefixes(folders: Sequence[Path]) -> dict[Path, Path]:
+    """What tells several folders apart, since every card of a recorder holds the same file names."""
+    full = {folder: Path(os.path.normpath(folder.absolute())) for folder in folders}
+    return {
+        folder: path.relative_to(os.path.commonpath(list(full.values()))) for folder, path in full.items()
+    }
 
 
 def _check_names_differ(entries: Sequence[Entry]) -> None:

@@ -12,12 +12,13 @@ SECTOR = 10  # degrees; sectors are centred on its multiples
 SECTORS = 360 // SECTOR
 _BANDS = 180 // SECTOR + 1  # of elevation
 
-SPREAD = 20  # degrees around a main direction that count towards it: the challenge's limit for a hit
+_NEIGHBOURS = 1.6 * SECTOR  # degrees between the centres of cells that touch, at most
+_REACH = 2.5 * SECTOR  # degrees around a peak that count towards it: two cells each way
 _MOST_DIRECTIONS = 3
-# The least share of a main direction. Sound from all round the horizon puts 11% near any one direction, and
+# The least share of a main direction. Sound from all round the horizon puts 14% near any one direction, and
 # twice that where directions are folded into a half circle.
-_LEAST_SHARE = 0.15
-_LEAST_SHARE_OF_HALF = 0.30
+_LEAST_SHARE = 0.18
+_LEAST_SHARE_OF_HALF = 0.33
 
 
 @dataclass(frozen=True)
@@ -65,18 +66,19 @@ class DirectionMap:
         is_half_circle = fold is not None and fold.kind != "plane"
         least = _LEAST_SHARE_OF_HALF if is_half_circle else _LEAST_SHARE
         seconds, vectors = self.sums[:, 0], self.sums[:, 1:]
-        near = angle_between(unit(vectors)[:, None], unit(vectors)) <= SPREAD
+        apart = angle_between(unit(vectors)[:, None], unit(vectors))
+        density = np.exp(-0.5 * (apart / SECTOR) ** 2) @ seconds
+        # Only peaks count, so that the flank of a wide source is no direction of its own.
+        is_peak = density >= np.where(apart < _NEIGHBOURS, density, 0).max(axis=1) * (1 - 1e-9)
         unclaimed = np.ones(len(seconds), bool)
         found = []
-        for _ in range(_MOST_DIRECTIONS):
-            fullest = (near @ np.where(unclaimed, seconds, 0)).argmax()
-            members = near[fullest] & unclaimed
-            share = seconds[members].sum() / seconds.sum()
-            if share < least:
-                break
-            (azimuth,), (elevation,) = reported_angles(unit(vectors[members].sum(axis=0))[None], fold)
-            found.append(
-                MainDirection(float(azimuth), None if is_half_circle else float(elevation), float(share))
-            )
-            unclaimed &= ~members
-        return found
+        for peak in sorted(np.flatnonzero(is_peak), key=lambda cell: -density[cell]):
+            members = unclaimed & (apart[peak] <= _REACH)
+            share = float(seconds[members].sum() / seconds.sum())
+            if share >= least:
+                (azimuth,), (elevation,) = reported_angles(unit(vectors[members].sum(axis=0))[None], fold)
+                found.append(
+                    MainDirection(float(azimuth), None if is_half_circle else float(elevation), share)
+                )
+                unclaimed &= ~members
+        return sorted(found, key=lambda each: -each.share)[:_MOST_DIRECTIONS]

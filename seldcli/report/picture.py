@@ -8,7 +8,7 @@ import numpy as np
 from seldcli.plot.figure import save_figure
 from seldcli.plot.summary import ClassRow, Sheet, TimeAxis, draw_sheet
 from seldcli.report import text
-from seldcli.report.activity import Activity
+from seldcli.report.activity import FRAME, Activity
 from seldcli.report.summary import ClassSummary, Summary, without_overlaps
 
 MOST_CLASSES = 12  # that colours tell apart; of more, the last row stands for all the shortest
@@ -21,10 +21,13 @@ def write_picture(path: Path, summary: Summary, title: str = "Sound events") -> 
 
 
 def sheet_of(summary: Summary, title: str) -> Sheet:
+    """The words and figures to draw."""
     if len(summary.classes) > MOST_CLASSES:
         summary = _with_shortest_joined(summary)
     activity = Activity.of(summary)
-    recorded = np.where(activity.recorded > 0, activity.recorded, np.nan)
+    # A step that holds only a recording's last moments must not tower over the rest.
+    least = activity.recorded.sum() / max(np.count_nonzero(activity.recorded), 1) / 2
+    recorded = np.where(activity.recorded > 0, activity.recorded.clip(min=least), np.nan)
     rows = [
         ClassRow(
             name=each.name if isinstance(each.name, str) else f"class {each.name}",
@@ -39,9 +42,8 @@ def sheet_of(summary: Summary, title: str) -> Sheet:
         for each in summary.classes
     ]
     names = [period.name for period in summary.periods]
-    axis = TimeAxis(
-        activity.edges, text.duration(activity.step), activity.midnight, activity.stretches, names
-    )
+    step = None if activity.step == FRAME else text.duration(activity.step)
+    axis = TimeAxis(activity.edges, step, activity.midnight, activity.stretches, names)
     notes = [text.convention(summary.fold)]
     if summary.seconds is None:
         notes.append("The audio was not given, so each recording is drawn until its last event ends.")

@@ -26,7 +26,7 @@ def render(summary: Summary) -> str:
 
 
 def overview(summary: Summary) -> str:
-    """Such as `431 events in 12 recordings, 3 h 20 min, 2026-05-04 08:00 to 11:30`."""
+    """Such as `431 events in 12 recordings, 3 h 20 min of audio, 2026-05-04 08:00 to 11:30`."""
     parts = [f"{counted(summary.events, 'event')} in {counted(len(summary.periods), 'recording')}"]
     if summary.seconds:
         parts.append(f"{duration(summary.seconds)} of audio")
@@ -59,12 +59,12 @@ def directions_heading(fold: Fold | None) -> str:
 
 def directions(found: list[MainDirection]) -> str:
     """Each with its share."""
-    return "; ".join(f"{angles(each)} {each.share:.0%}" for each in found) or "spread"
+    return "; ".join(f"{each.share:.0%} at {angles(each)}" for each in found) or "spread"
 
 
 def angles(direction: MainDirection) -> str:
     if direction.elevation is None:
-        return f"({direction.azimuth:z.0f}°)"
+        return f"{direction.azimuth:z.0f}°"
     return f"({direction.azimuth:z.0f}°, {direction.elevation:z.0f}°)"
 
 
@@ -75,7 +75,7 @@ def convention(fold: Fold | None) -> str:
         return usual
     if fold.kind == "stereo":
         return f"{usual} Stereo cannot tell front from back: all is shown in front."
-    azimuth, elevation = to_angles(np.array(fold.axis))
+    azimuth, elevation = map(float, to_angles(np.array(fold.axis)))
     axis = f"azimuth {azimuth:z.0f}°, elevation {elevation:z.0f}°"
     if fold.kind == "line":
         return f"A line of microphones gives only the angle from its axis, which points to {axis}."
