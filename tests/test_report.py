@@ -101,6 +101,7 @@ def test_labels_that_do_not_belong_together_are_refused(seld, survey):
     assert "ends at 5 s" in seld("report", "events", "--audio", "card", status=1).stderr
     write_events(Path("events/stereo.csv"), steady([0], [30]).folded())
     assert "another kind of array" in seld("report", "events", status=1).stderr
+    assert "stereo.csv" in seld("report", "events", "-o", "-").stdout  # a table can say which is which
 
 
 def steady(labels, azimuths, **settings):
@@ -112,26 +113,26 @@ def steady(labels, azimuths, **settings):
 
 
 def summary_of(*takes):
-    return summarise(Collection(list(takes), [], takes[0].events.names))
+    return summarise(Collection(list(takes), [], None))
 
 
 def test_sound_from_all_round_has_no_main_direction():
     events = steady([0] * 360, np.arange(360))
     for fold in (None, STEREO_FOLD):
-        assert summary_of(Take("a", events.folded(fold))).classes[0].directions == []
+        assert summary_of(Take.of("a", events.folded(fold))).classes[0].directions == []
 
 
 def test_a_wide_source_is_one_direction_and_two_near_ones_are_two():
     wide = np.random.default_rng(0).normal(-100, 22, 2000)
-    (only,) = summary_of(Take("a", steady([0] * 2000, wide))).classes[0].directions
+    (only,) = summary_of(Take.of("a", steady([0] * 2000, wide))).classes[0].directions
     assert only.azimuth == pytest.approx(-100, abs=4)
-    near = summary_of(Take("a", steady([0] * 21, [0] * 10 + [40] * 10 + [20]))).classes[0].directions
+    near = summary_of(Take.of("a", steady([0] * 21, [0] * 10 + [40] * 10 + [20]))).classes[0].directions
     assert sorted(each.azimuth for each in near) == pytest.approx([0, 40], abs=2)
 
 
 def test_activity_follows_the_clock_and_leaves_gaps():
     events = steady([0, 1, 0], [0, 0, 0])
-    takes = [Take(str(minute), events, 30, datetime(2026, 5, 4, 8, minute)) for minute in (2, 0)]
+    takes = [Take.of(str(minute), events, 30, datetime(2026, 5, 4, 8, minute)) for minute in (2, 0)]
     activity = Activity.of(summary_of(*takes))
     seconds = activity.edges[:-1] - 8 * 3600
     assert set(seconds[activity.sounding[1] > 0] // 1) == {1, 121}
@@ -146,14 +147,14 @@ def test_activity_follows_the_clock_and_leaves_gaps():
     [(None, 120), (STEREO_FOLD, 60), (Fold.about("line", np.array([0, 1.0, 0])), 40)],
 )
 def test_a_petal_points_where_the_sound_is(fold, expected):
-    figure = draw_sheet(sheet_of(summary_of(Take("a", steady([0, 0], [120, 120]).folded(fold))), ""))
+    figure = draw_sheet(sheet_of(summary_of(Take.of("a", steady([0, 0], [120, 120]).folded(fold))), ""))
     (petal,) = figure.axes[0].patches
     assert np.degrees(petal.get_x() + petal.get_width() / 2) == pytest.approx(expected)
     assert petal.get_height() == pytest.approx(2)
 
 
 def test_many_classes_share_a_last_row():
-    sheet = sheet_of(summary_of(Take("a", steady(np.arange(40), np.zeros(40)))), "")
+    sheet = sheet_of(summary_of(Take.of("a", steady(np.arange(40), np.zeros(40)))), "")
     assert len(sheet.rows) == MOST_CLASSES
     assert (sheet.rows[-1].name, sheet.rows[-1].duration) == ("29 other classes", "29 s")
     assert sum(row.rose.sum() for row in sheet.rows) == pytest.approx(40)

@@ -53,7 +53,7 @@ def check_centimetres(files: Files) -> None:
     if bare and _mean_distance(bare) < _NEAREST_METRES:
         advice = "if they are metres, name the column distance_m"
         raise InputError(
-            bare[0].path, f"2025 distances are centimetres, but these average under 15; {advice}"
+            bare[0].path, "2025 distances are centimetres, but these average under 15", advice=advice
         )
 
 
@@ -63,11 +63,13 @@ def check_guessed_unit(references: Files, predictions: Files) -> None:
     advice = "say which with --pred-dialect polar-m or polar-cm"
     for file in guessed:
         if file.dialect.distance != guessed[0].dialect.distance:
-            raise InputError(file.path, f"seems to differ from {guessed[0].path} in metres or cm; {advice}")
+            raise InputError(
+                file.path, f"seems to differ from {guessed[0].path} in metres or cm", advice=advice
+            )
     if not guessed or not any(map(len, references)):
         return
     if _mean_distance(guessed) > _OTHER_UNIT * _mean_distance(references):
-        raise InputError(guessed[0].path, f"its distances may be centimetres, not metres; {advice}")
+        raise InputError(guessed[0].path, "its distances may be centimetres, not metres", advice=advice)
 
 
 def check_frame_rate(references: Files, predictions: Files, refuse: bool) -> None:
@@ -96,7 +98,7 @@ def check_references(files: Files, rules: Rules) -> None:
     empty = [file for file in files if not len(file)]
     if empty and not rules.corrected and not edition.takes_empty_reference:
         raise InputError(
-            empty[0].path, f"is empty, so it has no official {edition.year} score; drop --edition"
+            empty[0].path, f"is empty, so it has no official {edition.year} score", advice="drop --edition"
         )
     if rules.distance:
         _refuse(filter(len, files), lambda rows: rows["distance"] <= 0, "a true distance must be above 0")

@@ -184,7 +184,7 @@ def _rules(references: Files, systems: Sequence[Files], options: ScoreOptions) -
     if stereo and not edition.stereo:
         log.warning("%s: no elevation, so only folded azimuths are compared", checks.some(stereo))
     if not edition.joint and options.threshold != ANGLE_THRESHOLD:
-        raise SeldError(f"the {year} metrics have no angle threshold; choose another --edition")
+        raise SeldError(f"the {year} metrics have no angle threshold", "choose another --edition")
 
     distance = year is None or edition.judges_distance
     if distance:
@@ -242,7 +242,7 @@ def _audio_seconds(pairing: Pairing, references: Files, audio: Path) -> list[flo
     seconds = []
     for reference, path in zip(references, find_audio(pairing.references, audio), strict=True):
         seconds.append(audio_seconds(path))
-        lengths.check_audio_fits(reference, path, seconds[-1])
+        lengths.check_audio_fits(reference.path, lengths.seconds_of(reference), path, seconds[-1])
     return seconds
 
 
@@ -254,7 +254,7 @@ def _is_padded(references: Files, system: Files, rules: Rules) -> bool:
     path, problem = found
     if rules.corrected:
         advice = "give the recordings with --audio, or an --edition, whose scorer stops earlier"
-        raise InputError(path, f"{problem}; {advice}")
+        raise InputError(path, problem, advice=advice)
     log.warning("%s: %s; corrected figures need the recordings, with --audio", path, problem)
     return True
 
@@ -274,7 +274,7 @@ def _check_class_order(
     advice = numbering.advice(number, better)
     if better.decisive:
         problem = f"its classes seem to be in another order, in which {shares}"
-        raise InputError(system.path, f"{problem}; {advice} (--trust-classes scores them as they are)")
+        raise InputError(system.path, problem, advice=f"{advice} (--trust-classes scores them as they are)")
     log.warning(
         "%s: its classes may be in another order, in which %s; if so, %s", system.path, shares, advice
     )

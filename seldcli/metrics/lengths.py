@@ -25,11 +25,11 @@ def seconds_of(file: LabelFile) -> float:
     return (int(file.columns["frame"].max(initial=-1)) + 1) / file.dialect.frame_rate
 
 
-def check_audio_fits(file: LabelFile, audio: Path, seconds: float) -> None:
-    """Raise if labels that should be right run past the end of their recording."""
-    if seconds_of(file) > seconds + _OVERRUN_SECONDS:
-        problem = f"runs to {seconds_of(file):g} s, but {audio} ends at {seconds:g} s"
-        raise InputError(file.path, f"{problem}; give --audio the recordings that these labels are of")
+def check_audio_fits(labels: Path, end: float, audio: Path, seconds: float) -> None:
+    """Raise if labels that should be right, and run until `end`, pass the end of their recording."""
+    if end > seconds + _OVERRUN_SECONDS:
+        problem = f"runs to {end:g} s, but {audio} ends at {seconds:g} s"
+        raise InputError(labels, problem, advice="give --audio the recordings that these labels are of")
 
 
 def rows_past_end(files: Sequence[LabelFile], seconds: Sequence[float], frame_rate: int) -> int:

@@ -126,8 +126,10 @@ def _in_order(file: LabelFile, order: Names) -> LabelFile:
         return file
     outside = (file.label < 0) | (file.label >= len(order))
     if outside.any():
-        problem = f"the class is outside 0 to {len(order) - 1}; see --pred-classes"
-        raise InputError(file.path, problem, int(file.columns["line"][outside.argmax()]))
+        problem = f"the class is outside 0 to {len(order) - 1}"
+        raise InputError(
+            file.path, problem, int(file.columns["line"][outside.argmax()]), "see --pred-classes"
+        )
     if _are_indices(order):
         return replace(file, columns={**file.columns, "label": np.array(order, int)[file.label]})
     return replace(file, names=order)
@@ -144,7 +146,9 @@ def _check_shared_names(references: Files, system: Files, listed: Names | None) 
     if guessed is not None and any(map(len, references)):
         examples = f"{guessed.names_in_use[0]!r} here, {(used or ours)[0]!r} there"
         advice = "rename one side's, or if they truly differ, list them all for --classes"
-        raise InputError(guessed.path, f"shares no class name with the references ({examples}); {advice}")
+        raise InputError(
+            guessed.path, f"shares no class name with the references ({examples})", advice=advice
+        )
 
 
 def _warn_of_unusual_order(files: Files, given: Names) -> None:

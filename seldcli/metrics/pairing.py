@@ -32,7 +32,7 @@ def pair(references: Side, systems: Sequence[Side], missing: str) -> Pairing:
             if len(lacking) > 1:
                 problem += f", nor for {len(lacking) - 1} more of {len(references.entries)}"
             if missing == "error":
-                raise InputError(system.path, f"{problem}; --missing empty or skip scores the rest")
+                raise InputError(system.path, problem, advice="--missing empty or skip scores the rest")
             outcome = "left out" if missing == "skip" else "scored as silent"
             log.warning("%s: %s; %s", system.path, problem, outcome)
     complete = set(references.entries).intersection(*partners)
@@ -70,6 +70,6 @@ def _by_reference(references: Side, system: Side, missing: str) -> dict[Entry, E
         if len(strays) > 1:
             problem += f", nor for {len(strays) - 1} more of {len(system.entries)}"
         if missing != "skip":
-            raise InputError(strays[0].place, f"{problem}; --missing skip scores the files of both sides")
+            raise InputError(strays[0].place, problem, advice="--missing skip scores the files of both sides")
         log.warning("%s: %s; left out", strays[0].place, problem)
     return found

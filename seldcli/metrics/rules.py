@@ -108,7 +108,7 @@ def edition_of(year: int | str) -> Edition:
     for edition in EDITIONS.values():
         if str(edition.year) == str(year):
             return edition
-    raise SeldError(f"there is no edition {year}; choose one from {min(EDITIONS)} to {max(EDITIONS)}")
+    raise SeldError(f"there is no edition {year}", f"choose one from {min(EDITIONS)} to {max(EDITIONS)}")
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,13 @@ class Entry:
 
     path: Path
     relative: Path  # what names the recording
-    held: LabelFile | None = None
+    held: LabelFile | None = None  # if it has been read
+    is_listed: bool = False  # it is one of the recordings in a table or a mapping
 
     @classmethod
     def listed(cls, file: LabelFile) -> "Entry":
         """For one of the recordings in a table or a mapping."""
-        return cls(file.path, Path(file.recording or ""), file)
+        return cls(file.path, Path(file.recording or ""), file, is_listed=True)
 
     @property
     def name(self) -> str:
@@ -53,11 +54,6 @@ class Entry:
         return normalize("NFC", self.bare_name.name).casefold()
 
     @property
-    def is_listed(self) -> bool:
-        """Whether it is one of the recordings in a table or a mapping."""
-        return self.held is not None and self.held.recording is not None
-
-    @property
     def place(self) -> Path:
         """Where the labels lie, or would lie if each recording of a table had a file."""
         return Path(f"{self.path}/{self.name}") if self.is_listed else self.path
@@ -67,7 +63,9 @@ class Entry:
             return self.held
         files = read(self.path)
         if len(files) != 1:
-            raise InputError(self.path, "is a table of several recordings; give it alone, not its folder")
+            raise InputError(
+                self.path, "is a table of several recordings", advice="give it alone, not its folder"
+            )
         return files[0]
 
 

@@ -47,7 +47,7 @@ class ClassRow:
     events: int
     duration: str
     share: str  # of the recorded time; empty if that is unknown
-    directions: list[str]  # the main ones
+    directions: list[str]  # the main ones, in words
     rose: np.ndarray  # seconds in equal sectors, anticlockwise, the first centred on the front
     activity: np.ndarray  # the share of each step's audio in which it sounds; NaN where there is no audio
     is_rest: bool = False  # it stands for several classes
@@ -130,10 +130,7 @@ class _Drawing:
 
     def _draw_small_roses(self, top: float) -> None:
         rows = self.sheet.rows
-        angles = "" if self.half_compass else " (azimuth, elevation)"
-        self._heading(
-            _SMALL_ROSES_LEFT, top, "By class", f"Each to its own scale, with its main directions{angles}"
-        )
+        self._heading(_SMALL_ROSES_LEFT, top, "By class", "Each to its own scale, with its main directions")
         columns = 2 if len(rows) == 2 else 3 if len(rows) <= 9 else 4
         width = (_WIDTH - _MARGIN - _SMALL_ROSES_LEFT) / columns
         has_long_name = any(len(row.name) > _LETTERS * width for row in rows)

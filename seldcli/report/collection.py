@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from seldcli.errors import InputError, SeldError, naming
-from seldcli.events import Events
+import numpy as np
+
+from seldcli.classes import positions
+from seldcli.errors import InputError, naming
+from seldcli.events import Events, Spans
 from seldcli.io.audio import audio_seconds
 from seldcli.io.audio.decoders import open_decoder
 from seldcli.io.corpus import find_inputs
@@ -15,22 +18,41 @@ from seldcli.io.labels import LabelFile, label_suffixes, read_recordings, write_
 from seldcli.io.labels.classlist import resolve_classes
 from seldcli.metrics.lengths import check_audio_fits
 from seldcli.metrics.sides import Entry, find_audio
-from seldcli.spec.scoring import MAX_SCORED_ROWS
+from seldcli.report.directions import DirectionMap
 
 
 @dataclass(frozen=True, eq=False)
 class Take:
-    """One recording's events."""
+    """What a report needs of one recording. Its rows by frame are not kept, so that weeks fit in memory."""
 
-    name: str  # its path below the folder that was given; its audio's suffix, if that is known
-    events: Events
-    seconds: float | None = None  # of its audio
-    started: datetime | None = None  # by the recorder's clock
+    name: str  # its path below the folder that was given; with its audio's suffix, if that is known
+    spans: Spans
+    directions: DirectionMap
+    seconds: float | None  # of its audio
+    started: datetime | None  # by the recorder's clock
+
+    @classmethod
+    def of(
+        cls, name: str, events: Events, seconds: float | None = None, started: datetime | None = None
+    ) -> "Take":
+        return cls(name, events.spans(), DirectionMap.of(events), seconds, started)
+
+    @property
+    def end(self) -> float:
+        """The second at which its last event ends."""
+        return float(self.spans.end.max(initial=0))
+
+    def with_classes(self, names: Sequence[str]) -> "Take":
+        events, directions = self.spans.events, self.directions
+        spans = self.spans._replace(events=events.with_classes(names))
+        if events.names:
+            directions = directions.relabelled(np.array(positions(events.names, names)))
+        return replace(self, spans=spans, directions=directions)
 
 
 @dataclass(frozen=True)
 class Collection:
-    """Takes with one numbering of their classes, and with directions of one kind."""
+    """Takes with one numbering of their classes."""
 
     takes: list[Take]
     sources: list[Path]  # the label files
@@ -38,7 +60,7 @@ class Collection:
 
     def write_table(self, path: Path) -> None:
         """A row for each event of every recording."""
-        write_recordings(path, [(take.name, take.events, take.started) for take in self.takes])
+        write_recordings(path, [(take.name, take.spans, take.started) for take in self.takes])
 
 
 def collect(
@@ -50,26 +72,23 @@ def collect(
 ) -> Collection:
     """Read label files, folders and tables of recordings. `skip` is an earlier report among them."""
     roots = list(map(Path, labels))
-    entries, files, rows = [], [], 0
+    entries, takes = [], []
     for entry, file in _read(roots, dialect, skip):
         entries.append(entry)
-        files.append(file)
-        rows += len(file)
-        if rows > MAX_SCORED_ROWS:
-            raise SeldError(f"the labels pass the limit of {MAX_SCORED_ROWS:,} rows", "report on fewer files")
+        takes.append(Take.of(entry.name, file.events, started=file.started))
+    if not entries:
+        raise InputError(roots[0], "holds no labels but the report itself")
     _check_names_differ(entries)
-    _check_folds_agree(files)
-    names = resolve_classes([(file.path, file) for file in files], classes, roots=roots, optional=True)
-    recordings = find_audio(entries, Path(audio)) if audio else [None] * len(entries)
-
-    takes = []
-    for entry, file, recording in zip(entries, files, recordings, strict=True):
-        with naming(file.path):
-            take = Take(
-                entry.name, file.events.with_classes(names) if names else file.events, None, file.started
-            )
-        takes.append(_with_audio(take, file, recording) if recording else take)
-    return Collection(takes, list(dict.fromkeys(entry.path for entry in entries)), names)
+    sources = [entry.path for entry in entries]
+    labelled = zip(sources, (take.spans.events for take in takes), strict=True)
+    names = resolve_classes(labelled, classes, roots=roots, optional=True)
+    if names:
+        for number, source in enumerate(sources):
+            with naming(source):
+                takes[number] = takes[number].with_classes(names)
+    if audio:
+        takes = list(map(_with_audio, takes, sources, find_audio(entries, Path(audio))))
+    return Collection(takes, list(dict.fromkeys(sources)), names)
 
 
 def _read(roots: Sequence[Path], dialect: str | None, skip: Path | None) -> Iterator[tuple[Entry, LabelFile]]:
@@ -82,7 +101,10 @@ def _read(roots: Sequence[Path], dialect: str | None, skip: Path | None) -> Iter
             folder = each.path.parents[len(name.parts) - 1]
             name = prefixes[folder] / name
         for file in read_recordings(each.path, dialect):
-            yield Entry(each.path, name, file) if file.recording is None else Entry.listed(file), file
+            if file.recording is None:
+                yield Entry(each.path, name), file
+            else:
+                yield Entry(each.path, Path(file.recording), is_listed=True), file
 
 
 def _prefixes(folders: Sequence[Path]) -> dict[Path, Path]:
@@ -103,19 +125,9 @@ def _check_names_differ(entries: Sequence[Entry]) -> None:
             raise InputError(entry.path, problem, advice="give only one of the two")
 
 
-def _check_folds_agree(files: Sequence[LabelFile]) -> None:
-    filled = [file for file in files if len(file)]
-    for file in filled:
-        if file.fold != filled[0].fold:
-            problem = (
-                f"is from another kind of array than {filled[0].path}, so their directions do not add up"
-            )
-            raise InputError(file.path, problem, advice="make a report for each array")
-
-
-def _with_audio(take: Take, file: LabelFile, recording: Path) -> Take:
+def _with_audio(take: Take, source: Path, recording: Path) -> Take:
     seconds = audio_seconds(recording)
-    check_audio_fits(file, recording, seconds)
+    check_audio_fits(source, take.end, recording, seconds)
     with open_decoder(recording) as decoder:
         started = decoder.started or take.started
     name = (Path(take.name).parent / recording.name).as_posix()

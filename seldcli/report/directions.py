@@ -53,6 +53,11 @@ class DirectionMap:
         distinct, index = np.unique(cell, return_inverse=True)
         return cls(distinct, np.column_stack([np.bincount(index, column) for column in sums.T]))
 
+    def relabelled(self, new_labels: np.ndarray) -> "DirectionMap":
+        """`new_labels` has one for each old index."""
+        label, place = np.divmod(self.cell, SECTORS * _BANDS)
+        return DirectionMap(new_labels[label] * SECTORS * _BANDS + place, self.sums)
+
     def of_class(self, label: int) -> "DirectionMap":
         ours = self.cell // (SECTORS * _BANDS) == label
         return DirectionMap(self.cell[ours], self.sums[ours])

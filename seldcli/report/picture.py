@@ -34,7 +34,7 @@ def sheet_of(summary: Summary, title: str) -> Sheet:
             events=each.events,
             duration=text.duration(each.seconds),
             share=text.percent(each.seconds / summary.seconds) if summary.seconds else "",
-            directions=[text.angles(main) for main in each.directions],
+            directions=[f"{main.share:.0%} at {main.azimuth:z.0f}°" for main in each.directions],
             rose=each.rose,
             activity=activity.sounding[each.label] / recorded,
             is_rest=each.label == _REST,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seldcli.events import Spans
+from seldcli.errors import InputError
 from seldcli.events.folds import fold_name
 from seldcli.geometry import Fold
 from seldcli.report.collection import Collection, Take
@@ -84,11 +84,10 @@ class Summary:
 
 def summarise(collection: Collection) -> Summary:
     takes, names = collection.takes, collection.class_names
-    spans = [take.events.spans() for take in takes]
-    periods = [_period(take, each) for take, each in zip(takes, spans, strict=True)]
-    counts = np.bincount(np.concatenate([each.events.label for each in spans]))
-    directions = DirectionMap.joined([DirectionMap.of(take.events) for take in takes])
-    fold = max(takes, key=lambda take: len(take.events)).events.fold  # an empty file may not say
+    fold = _common_fold(takes)
+    periods = list(map(_period, takes))
+    counts = np.bincount(np.concatenate([take.spans.events.label for take in takes]))
+    directions = DirectionMap.joined([take.directions for take in takes])
 
     classes = []
     for label in np.flatnonzero(counts).tolist():
@@ -109,8 +108,18 @@ def summarise(collection: Collection) -> Summary:
     return Summary(classes, periods, sum(lengths) if len(lengths) == len(takes) else None, fold)
 
 
-def _period(take: Take, spans: Spans) -> Period:
-    seconds = float(spans.end.max(initial=0)) if take.seconds is None else take.seconds
+def _common_fold(takes: list[Take]) -> Fold | None:
+    first, *others = [take for take in takes if len(take.spans.events)] or takes[:1]  # silence has no say
+    for take in others:
+        if take.spans.events.fold != first.spans.events.fold:
+            problem = f"is from another kind of array than {first.name}, so their directions do not add up"
+            raise InputError(take.name, problem, advice="make a report for each array")
+    return first.spans.events.fold
+
+
+def _period(take: Take) -> Period:
+    spans = take.spans
+    seconds = take.end if take.seconds is None else take.seconds
     times = np.column_stack([spans.start, spans.end]).clip(max=seconds)  # the last frame may stick out
     labels = spans.events.label
     sounding = {label: without_overlaps(times[labels == label]) for label in np.unique(labels).tolist()}

@@ -59,10 +59,10 @@ def directions_heading(fold: Fold | None) -> str:
 
 def directions(found: list[MainDirection]) -> str:
     """Each with its share."""
-    return "; ".join(f"{each.share:.0%} at {angles(each)}" for each in found) or "spread"
+    return "; ".join(f"{each.share:.0%} at {_angles(each)}" for each in found) or "spread"
 
 
-def angles(direction: MainDirection) -> str:
+def _angles(direction: MainDirection) -> str:
     if direction.elevation is None:
         return f"{direction.azimuth:z.0f}°"
     return f"({direction.azimuth:z.0f}°, {direction.elevation:z.0f}°)"

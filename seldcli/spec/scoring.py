@@ -6,7 +6,7 @@ from pathlib import Path
 DEFAULT_EDITION = 2023  # for files that belong to no year
 ANGLE_THRESHOLD = 20.0  # degrees within which a detection counts
 MISSING_POLICIES = ("error", "empty", "skip")  # for a reference without a prediction
-MAX_SCORED_ROWS = 50_000_000  # of all files in one `score` or `report`
+MAX_SCORED_ROWS = 50_000_000  # of all files in one `score`
 MAX_SCORED_CELLS = 2_000_000  # files times classes
 
 
