@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -11,22 +13,28 @@ import safetensors.numpy
 import soundfile
 import torch
 from folders import names_in
-from plane_waves import save
+from plane_waves import noise, record, save
 
 from seldcli.classes import DATASETS
+from seldcli.features.sources import Source
 from seldcli.features.windows import windows
 from seldcli.geometry import angle_between
 from seldcli.io.labels import read_events
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.microphones import as_array, patterns_for
-from seldcli.model import NetworkSpec
+from seldcli.model import Model, NetworkSpec, unnamed
 from seldcli.nn.heads import Cartesian, Raw
 from seldcli.nn.inference import infer
 from seldcli.nn.network import Network
+from seldcli.nn.networks import design
+from seldcli.outputs import Outputs
+from seldcli.predict import Predictor, save_predictions
 from seldcli.presets import feature_spec
-from seldcli.spec.labels import DIALECTS
+from seldcli.spec.labels import DIALECTS, EventOptions
+from seldcli.spec.prediction import WHOLE_EVENTS
 
 DCASE = feature_spec("dcase", "foa")
+EVERY_ROW = "--gap", 0, "--min-seconds", 0
 
 
 @pytest.fixture
@@ -71,7 +79,7 @@ DAMAGE = {
     "flipped weight": lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
     "foreign": lambda data: safetensors.numpy.save({"weight": np.ones(3)}),
     "zip": lambda data: b"PK\x03\x04" + data[4:],
-    "newer": lambda data: data.replace(rb"version\": 1", rb"version\": 2"),
+    "newer": lambda data: data.replace(rb"version\": 2", rb"version\": 3"),
     "unknown network": lambda data: data.replace(b"seldnet", b"nextnet"),
     "unknown head": lambda data: data.replace(b"cartesian", b"spherical"),
 }
@@ -99,7 +107,7 @@ def test_silence_gives_no_events_even_from_a_model_that_hears_everything(
 
 
 def test_raw_holds_what_the_rows_come_from(seld, predict, trained, take, tmp_path):
-    predict(trained, take, "--raw", tmp_path / "raw")
+    predict(trained, take, "--raw", tmp_path / "raw", *EVERY_ROW)
     raw, events = np.load(tmp_path / "raw/scene_0000.npy"), read_events(tmp_path / "pred/scene_0000.csv")
     assert raw.shape == (20, 1, 6, 5) and raw.dtype == np.float32
     rows = raw[raw[..., 0] > 0.5]
@@ -236,3 +244,65 @@ def test_files_of_version_1_keep_opening(seld, untrained, tmp_path):
     )
     rows = seld("predict", tmp_path / "old", tmp_path / "x.npy", "-o", "-", "-j", 1).stdout
     assert rows == "0,2,0,90,0\n1,2,0,90,0\n"
+
+
+def test_raw_outputs_never_replace_features(seld, predict, trained, take, tmp_path):
+    features = Path(seld("features", take, "-o", tmp_path / "features", "-j", 1).stdout.strip())
+    before = features.read_bytes()
+    assert str(features) in predict(trained, take, "--raw", tmp_path / "features", status=1).stderr
+    assert features.read_bytes() == before and not (tmp_path / "pred").exists()
+
+
+def test_many_classes_are_taken_a_few_seconds_at_a_time(untrained, tmp_path):
+    model = read_model(untrained)
+    spec = replace(model.networks["joint"], classes=1000)
+    weights = design(spec.name).build(spec).state_dict()
+    tensors = {f"joint.{name}": tensor.numpy() for name, tensor in weights.items()}
+    predictor = Predictor(Model(unnamed(1000), (1.0,) * 1000, tensors, {"joint": spec}))
+    source = Source(save(tmp_path / "long.wav", record(noise(20), (60, 20))))
+    spans = [outputs for outputs, _ in predictor.spans(source)]
+    assert [len(each) for each in spans] == [80, 80, 40]
+    save_predictions(predictor, source, tmp_path / "rows.csv", raw=tmp_path / "raw.npy")
+    assert np.array_equal(np.load(tmp_path / "raw.npy")[..., 0], Outputs.concatenate(spans).activity)
+
+
+class Scripted(Predictor):
+    """Says that class 0 is as active as it is told, straight ahead."""
+
+    def __init__(self, model, activity):
+        super().__init__(model)
+        self.activity = np.zeros((len(activity), 1, len(model.classes)), np.float32)
+        self.activity[:, 0, 0] = activity
+
+    def outputs(self, features, fold=None):
+        return Outputs(self.activity, np.broadcast_to(np.float32([1, 0, 0]), (*self.activity.shape, 3)))
+
+
+@pytest.mark.parametrize(
+    ("options", "frames"),
+    [
+        (EventOptions(), [0, 1, 2, 3, 4, 5]),
+        (EventOptions(gap=0, min_seconds=0), [0, 1, 4, 5, 15]),
+        (EventOptions(gap=0), [0, 1, 4, 5]),
+        (EventOptions(min_seconds=0.7), []),
+        (EventOptions(threshold=0.7), [0, 1]),
+        (EventOptions(threshold=0.2, gap=0), [0, 1, 2, 3, 4, 5]),
+    ],
+)
+def test_events_are_whole_unless_the_options_say_otherwise(untrained, take, options, frames):
+    activity = [0.9, 0.9, 0.3, 0.3, 0.6, 0.6, *[0] * 9, 0.9, 0, 0, 0, 0]
+    events = Scripted(read_model(untrained), activity).events(Source(take), options)
+    assert events.frame.tolist() == frames
+    assert not frames or events.confidence[0] == pytest.approx(0.9)
+
+
+def test_the_help_states_the_defaults(seld):
+    text = " ".join(seld("predict", "--help").stdout.split())
+    assert f"--gap is {WHOLE_EVENTS.gap} and --min-seconds {WHOLE_EVENTS.min_seconds}" in text
+
+
+def test_another_option_for_events_redoes_the_rows(predict, trained, take, tmp_path):
+    predict(trained, take)
+    assert (tmp_path / "pred/scene_0000.csv").read_text().count("\n") > 1
+    predict(trained, take, "--threshold", 1)
+    assert not len(read_events(tmp_path / "pred/scene_0000.csv"))
