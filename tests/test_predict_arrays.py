@@ -1,4 +1,4 @@
-"""One model for all arrays. `bearing` leaves directions to physics, so a stored one shows them for any sound."""
+"""One model for all arrays. `bearing` leaves directions to physics, so any stored one shows them."""
 
 from dataclasses import replace
 from pathlib import Path
