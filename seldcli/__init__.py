@@ -9,10 +9,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Events", "LoadedModel", "SeldError", "load", "score"]
+__all__ = ["Events", "LoadedModel", "SeldError", "detect", "load", "score", "train"]
 
 if TYPE_CHECKING:
-    from seldcli.api import LoadedModel, load, score
+    from seldcli.api import LoadedModel, detect, load, score, train
     from seldcli.errors import SeldError
     from seldcli.events import Events
 else:  # out of a type checker's sight, so that it still finds a misspelt name

@@ -16,6 +16,7 @@ from seldcli.events import Events
 from seldcli.io.audio import Samples, load_array
 from seldcli.microphones import Microphones
 from seldcli.spec.audio import FORMATS, AudioOptions
+from seldcli.spec.detection import NamingOptions
 from seldcli.spec.labels import EventOptions
 from seldcli.spec.scoring import ScoreOptions
 
@@ -64,7 +65,7 @@ class LoadedModel:
 
         recording = _recording(audio, rate)
         reading = _audio_options(array, format, channels, orientation)
-        twin = Path(mic) if mic else None
+        twin = _path(mic)
         if isinstance(recording, Samples):
             source = Source(recording.path, twin, reading, recording)
         else:
@@ -99,6 +100,68 @@ def score(
     year = int(edition) if edition else None
     settings = ScoreOptions(edition=year, classes=tuple(classes) if classes else None, **options)
     return scoring.score(reference, [prediction], settings)[0]
+
+
+def train(
+    inputs: AnyPath | Sequence[AnyPath],
+    labels: AnyPath | Sequence[AnyPath],
+    out: AnyPath,
+    *,
+    array: AnyArray | None = None,
+    format: str | None = None,
+    channels: Sequence[int] | None = None,
+    orientation: Sequence[float] | None = None,
+    **options: Any,
+) -> Path:
+    """Do what `seld train` does, and return the path of the model, which is `out`.
+
+    `options` are the command's, such as `model`, `steps`, `minutes`, `val`, `classes`, `resume` and `force`.
+    `parent` stands for `--from`, and `cores` for `-j`.
+    """
+    from seldcli.training import job
+
+    reading = _audio_options(array, format, channels, orientation)
+    return job.train(inputs, labels, out, reading=reading, **options)
+
+
+def detect(
+    audio: Audio,
+    rate: float | None = None,
+    *,
+    array: AnyArray | None = None,
+    format: str | None = None,
+    channels: Sequence[int] | None = None,
+    orientation: Sequence[float] | None = None,
+    tagger: AnyPath | None = None,
+    tagger_rate: int | None = None,
+    only: str | Sequence[str] = (),
+    tags: AnyPath | None = None,
+    examples: AnyPath | None = None,
+    threshold: float | None = None,
+    min_seconds: float | None = None,
+    gap: float | None = None,
+) -> Events:
+    """The named events in one recording, as `seld detect` finds them, with no trained model.
+
+    `audio` is a file, or samples shaped (samples, channels) at `rate` hertz. The keywords are the command's
+    options.
+    """
+    from seldcli.detection.detector import Detector
+
+    recording = _recording(audio, rate)
+    reading = _audio_options(array, format, channels, orientation)
+    naming = NamingOptions(
+        tagger=_path(tagger),
+        tagger_rate=tagger_rate,
+        only=(only,) if isinstance(only, str) else tuple(only),
+        tags=_path(tags),
+        examples=_path(examples),
+    )
+    return Detector(naming).detect(recording, reading, EventOptions(threshold, min_seconds, gap))
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def _recording(audio: Audio, rate: float | None) -> Path | Samples:

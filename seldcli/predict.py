@@ -92,9 +92,6 @@ class Predictor:
             views.append(turned_back.folded(fold))  # or mirror images would cancel in the mean
         return combine(stack(views)).folded(fold)
 
-    def answer(self, features: Mapping[FeatureSpec, Window]) -> Outputs:
-        return self.outputs(features)
-
     def spans(self, source: Source, threshold: float | None = None) -> Iterator[tuple[Outputs, Events]]:
         """For consecutive spans, the outputs and their rows above `threshold`, else above the model's own."""
         microphones = source.microphones

@@ -145,7 +145,7 @@ class FeatureFile:
 
     @lru_cache(maxsize=128)  # noqa: B019  (each map holds a file descriptor, so few may stay open)
     def mapped(self) -> np.ndarray:
-        """The first array, as `numpy.load` gives it."""
+        """The first array, as `numpy.load` gives it: with the official floor."""
         shape = (self.spec.maps, self.frames, self.spec.bins)
         return np.asarray(np.memmap(self.path, _FLOAT, "r", self.offset, shape))
 
