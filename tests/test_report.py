@@ -99,7 +99,7 @@ def test_a_users_file_is_not_replaced(seld, survey):
 def test_labels_that_do_not_belong_together_are_refused(seld, survey):
     record(Path("card/day1/take.wav"), 5)
     assert "ends at 5 s" in seld("report", "events", "--audio", "card", status=1).stderr
-    write_events(Path("events/stereo.csv"), steady([0], [30]).folded())
+    write_events(Path("events/stereo.csv"), steady([0], [30], names=("dog",)).folded(), "events")
     assert "another kind of array" in seld("report", "events", status=1).stderr
     assert "stereo.csv" in seld("report", "events", "-o", "-").stdout  # a table can say which is which
 

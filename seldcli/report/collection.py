@@ -20,6 +20,8 @@ from seldcli.metrics.lengths import check_audio_fits
 from seldcli.metrics.sides import Entry, find_audio
 from seldcli.report.directions import DirectionMap
 
+_LEAST_SECONDS = 0.001  # so that an event that was marked as a point in time still has a direction
+
 
 @dataclass(frozen=True, eq=False)
 class Take:
@@ -35,7 +37,15 @@ class Take:
     def of(
         cls, name: str, events: Events, seconds: float | None = None, started: datetime | None = None
     ) -> "Take":
-        return cls(name, events.spans(), DirectionMap.of(events), seconds, started)
+        return cls(name, events.spans(), DirectionMap.of(events, 1 / events.frame_rate), seconds, started)
+
+    @classmethod
+    def of_file(cls, name: str, file: LabelFile) -> "Take":
+        if not file.dialect.timed:
+            return cls.of(name, file.events, started=file.started)
+        spans = file.spans()  # a listed event has one direction, so its frames add nothing
+        lengths = np.maximum(spans.end - spans.start, _LEAST_SECONDS)
+        return cls(name, spans, DirectionMap.of(spans.events, lengths), None, file.started)
 
     @property
     def end(self) -> float:
@@ -75,7 +85,7 @@ def collect(
     entries, takes = [], []
     for entry, file in _read(roots, dialect, skip):
         entries.append(entry)
-        takes.append(Take.of(entry.name, file.events, started=file.started))
+        takes.append(Take.of_file(entry.name, file))
     if not entries:
         raise InputError(roots[0], "holds no labels but the report itself")
     _check_names_differ(entries)

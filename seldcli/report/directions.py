@@ -36,11 +36,12 @@ class DirectionMap:
     sums: np.ndarray  # (cells, 4): seconds, and the directions' x, y and z weighted by them
 
     @classmethod
-    def of(cls, events: Events) -> "DirectionMap":
+    def of(cls, events: Events, seconds: np.ndarray | float) -> "DirectionMap":
+        """`seconds` is how long each row lasts."""
         azimuth, elevation = events.angles()
         sector = np.rint(azimuth / SECTOR).astype(int) % SECTORS
         band = np.rint((elevation + 90) / SECTOR).astype(int)
-        sums = np.column_stack([np.ones(len(events)), events.direction]) / events.frame_rate
+        sums = np.column_stack([np.ones(len(events)), events.direction]) * np.reshape(seconds, (-1, 1))
         return cls._merged((events.label * SECTORS + sector) * _BANDS + band, sums)
 
     @classmethod
