@@ -38,3 +38,13 @@ def test_every_case_of_the_official_scorers_matches(seld, shared, year):
     assert cases
     for case in cases:
         check(seld, case, year)
+
+
+@pytest.mark.parametrize("year", [2019, 2025])
+def test_a_years_own_files_get_its_corrected_figures_by_default(seld, year):
+    case = Path(__file__).parent / "scoring" / str(year)
+    default, official = (
+        json.loads(seld("score", case / "ref", case / "pred", "--json", *edition).stdout)
+        for edition in ([], ["--edition", year])
+    )
+    assert default["micro"] == official["corrected"]["micro"] != official["micro"]

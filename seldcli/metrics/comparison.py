@@ -68,15 +68,10 @@ def load_comparison(reference: Labels, predictions: Sequence[Labels], options: S
     checks.check_sides(references, systems[0])
     for side in (aligned_references, *aligned_systems):
         checks.check_rows(side, rules, numbering.classes, lenient=bool(options.edition))
-        if rules.distance:
-            checks.check_centimetres(side)
+    _check_units(references, systems, rules, options)
 
     compared = []
     for number, (path, system) in enumerate(zip(paths, systems, strict=True)):
-        if rules.distance and not options.pred_dialect:
-            checks.check_guessed_unit(references, system)
-        if rules.edition.frame_rate == RATE_2019 and not options.pred_dialect:
-            checks.check_frame_rate(references, system, refuse=bool(options.edition))
         padded = seconds is None and _is_padded(references, system, rules)
         compared.append(System(path, aligned_systems[number], padded))
         if not options.trust_classes:
@@ -218,10 +213,9 @@ def _aligned(sides: Sequence[Files], rules: Rules) -> list[list[LabelFile]]:
         rows = file.columns
         for fold in folds:
             rows = folded(rows, fold)
-        if rules.edition.on_grid and file.dialect.name != "2019":  # only its own layout is clipped at 180
-            rows = wrapped(rows)
-        if to_nearest_cell:
-            rows = on_nearest_cell(rows)
+        # The year's own layout is left to its scorer's clipping and rounding down.
+        if rules.edition.on_grid and file.dialect.name != "2019":
+            rows = on_nearest_cell(wrapped(rows)) if to_nearest_cell else wrapped(rows)
         if file.dialect.frame_rate != rules.edition.frame_rate:
             rows = _at_rate(file, rows, rules.edition.frame_rate)
         return file if rows is file.columns else replace(file, columns=rows)
@@ -244,6 +238,20 @@ def _audio_seconds(pairing: Pairing, references: Files, audio: Path) -> list[flo
         seconds.append(audio_seconds(path))
         lengths.check_audio_fits(reference.path, lengths.seconds_of(reference), path, seconds[-1])
     return seconds
+
+
+def _check_units(references: Files, systems: Sequence[Files], rules: Rules, options: ScoreOptions) -> None:
+    """Of distance and of time, where a file's layout leaves them open."""
+    if rules.distance:
+        for side in (references, *systems):
+            checks.check_centimetres(side)
+    if options.pred_dialect:
+        return
+    for system in systems:
+        if rules.distance:
+            checks.check_guessed_unit(references, system)
+        if rules.edition.frame_rate == RATE_2019:
+            checks.check_frame_rate(references, system, refuse=bool(options.edition))
 
 
 def _is_padded(references: Files, system: Files, rules: Rules) -> bool:

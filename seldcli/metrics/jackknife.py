@@ -8,8 +8,8 @@ from seldcli.metrics.counts import Counts
 
 _QUANTILE = 0.975  # for intervals of 95%
 
-# Importing SciPy would add a third to the time of scoring STARSS22's 54 test files. From so many degrees of
-# freedom on, Fisher's expansion of that quantile in powers of 1 / freedom is right to 1e-9, and spares it.
+# Importing SciPy would add two fifths to the time of scoring STARSS22's 54 test files. From so many degrees
+# of freedom on, Fisher's expansion of that quantile in powers of 1 / freedom is right to 1e-9, and spares it.
 _MANY = 30
 _EXPANSION = (1.95996398454, 2.3722712303, 2.822498616, 2.55584968, 1.589534, 0.7329)
 
