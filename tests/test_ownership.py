@@ -101,6 +101,10 @@ def test_an_output_is_current_after_a_copy_and_safe_after_an_edit(
 
 
 def test_a_users_files_are_not_replaced(refused):
+    Path("labels/classes.txt").write_text("\n".join("abcdef"))
+    save_labels(Path("set/metadata/take__r90.csv"))
+    refused("set/metadata/take__r90.csv", "augment", "card1", "--labels", "labels", "-o", "set")
+    Path("labels/classes.txt").unlink()
     save_labels(Path("set/metadata/take.csv"), PLACES[::-1])
     refused("set/metadata/take.csv", "convert", "card1", "--labels", "labels", "--to", "stereo", "-o", "set")
     refused("card1/take.wav", "convert", "card2", "--to", "foa", "-o", "card1")
@@ -301,7 +305,7 @@ def test_content_is_known_despite_equal_sizes_and_times(monkeypatch):
     assert identity.digest(shutil.copy(take, "copy.wav")) == first
     with monkeypatch.context() as patch:
         patch.setattr(identity, "read_digest", None)
-        assert identity.digest(take) == first
+        assert identity.digest(take.absolute()) == first
     edit(take)
     assert identity.digest(take) != first
 

@@ -74,6 +74,8 @@ def augment(
     """
     from seldcli.features.sources import Sources
     from seldcli.io.labels import find_labels
+    from seldcli.io.labels.classlist import classes_beside
+    from seldcli.jobs.classlist import class_list_writer
     from seldcli.recordings.augment import Augmenter, warn_of_leftovers
 
     if not (patterns or rotate or mix):
@@ -83,7 +85,7 @@ def augment(
     sources = Sources(mic, reading.among(each.path for each in inputs), inputs)
     label_files = find_labels(labels, inputs)
     jobs = runner.plan(inputs, augmenter.planner(inputs, sources, label_files, dialect))
-    if jobs:
-        augmenter.carry_classes(label_files, runner.force)
+    classes = classes_beside([*labels, *(each.path for each in label_files.files)])
+    write_classes = class_list_writer(out, classes, runner.force)
     warn_of_leftovers(jobs)
-    runner.do(jobs)
+    runner.do(jobs, after_first=write_classes)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from seldcli.cli.allocator import recycle_memory
 from seldcli.errors import SeldError, lines
-from seldcli.jobs.workers import Item, Result, attempt, in_workers, recycle_memory
+from seldcli.jobs.workers import Item, Result, attempt, in_workers
 from seldcli.spec.common import STREAM
 
 if TYPE_CHECKING:
@@ -75,10 +76,16 @@ class Runner:
         """Whether any job will run, so that a command need not load what a rerun does not use."""
         return any(self.force or not job.is_current() for job in jobs)
 
-    def do(self, jobs: Sequence["Job"], prepare: Callable[[], None] | None = None) -> None:
+    def do(
+        self,
+        jobs: Sequence["Job"],
+        prepare: Callable[[], None] | None = None,
+        after_first: Callable[[], None] | None = None,
+    ) -> None:
         """Run jobs, print their outputs, and exit with 1 if anything failed.
 
         `prepare` loads what the workers share. It is called before they start, unless all is current.
+        `after_first` writes what the outputs share. It is called once a job has succeeded.
         """
         from seldcli.io.atomic import sweep
         from seldcli.jobs.job import Job, refuse_clashes
@@ -95,6 +102,9 @@ class Runner:
         if any(STREAM in job.inputs for job in jobs):
             self.workers = 1  # workers have no standard input
         for job, _ in self.map(partial(Job.run, request=self._request()), jobs):
+            if after_first:
+                after_first()
+                after_first = None
             for output in job.outputs:
                 if output != STREAM:
                     click.echo(os.fsencode(output))

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from functools import cache as once
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,16 +32,20 @@ def stamp(path: Path) -> Stamp:
 def digest(path: Path) -> str:
     """32 hex digits that stand for a file's content. A large file is read again only once it was touched."""
     path = Path(path)
-    before = stamp(path)
-    if before.size <= HEAD_BYTES:  # hashed sooner than it is looked up
+    now = stamp(path)
+    is_settled = abs(time.time_ns() - now.changed_ns) > _TICK_NS
+    return _settled_digest(path, now) if is_settled else read_digest(path)
+
+
+@lru_cache(maxsize=4096)  # for the inputs that all jobs of a run share, such as a model
+def _settled_digest(path: Path, its_stamp: Stamp) -> str:
+    if its_stamp.size <= HEAD_BYTES:  # hashed sooner than it is looked up
         return read_digest(path)
-    key = _key(path, before)
+    key = _key(path, its_stamp)
     if known := cache.find("digests", key):
         return known[0]
-    is_settled = abs(time.time_ns() - before.changed_ns) > _TICK_NS
     found = read_digest(path)
-    if is_settled:
-        cache.add("digests", key, found)
+    cache.add("digests", key, found)
     return found
 
 
@@ -57,7 +61,7 @@ def digest_of(value: Any) -> str:
     return xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
-@once
+@lru_cache
 def code_digest() -> str:
     """Stands for the source of this package, so that an edit to it outdates what it made."""
     hasher = xxh3_128()

@@ -128,10 +128,3 @@ def _is_origin(value: Any) -> bool:
         case [str(), str() | None]:
             return True
     return False
-
-
-def source_of(path: Path) -> str:
-    return origin_of(path).name
-
-
-fingerprints = sidecar_v1.fingerprints

@@ -18,7 +18,6 @@ CGROUP = Path("/sys/fs/cgroup")
 # The microseconds that a container may compute in each period, and the period, in cgroups 2 and 1.
 # `loky.cpu_count` reads the same files, but takes over 100 ms to import, which `seld score` cannot spare.
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def available_cores() -> int:
@@ -33,20 +32,6 @@ def available_cores() -> int:
             if quota > 0:
                 limits.append(math.ceil(quota / period))
     return min(limits)
-
-
-def recycle_memory() -> None:
-    """Have glibc reuse large blocks. It would give each back to the system, and fault the next one in.
-
-    This changes the whole process, so only commands call it. On twelve one-minute files it cut the
-    processor time of `features` by 30%, and of `predict` by 10%.
-    """
-    if sys.platform == "linux" and "CS_GNU_LIBC_VERSION" in os.confstr_names:
-        import ctypes
-
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 256 << 20)  # smaller blocks come from the heap
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)  # which keeps this much that is free
 
 
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:

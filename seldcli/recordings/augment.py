@@ -19,15 +19,13 @@ from seldcli.io.audio import write_audio
 from seldcli.io.audio.channels import remix
 from seldcli.io.corpus import Companions, Input
 from seldcli.io.labels import read_events, write_events
-from seldcli.io.labels.classlist import classes_beside, load_classes
-from seldcli.jobs.job import Job, write_owned
-from seldcli.jobs.ownership import refusal
+from seldcli.jobs.job import Job
 from seldcli.recordings.labelled import Labelled
 from seldcli.recordings.mixing import Mixture, donor_pools, draw_mixture
 from seldcli.recordings.takes import Take, transformed
 from seldcli.spec.audio import AudioOptions
 from seldcli.spec.common import LABEL_RATE
-from seldcli.spec.labels import CLASS_LIST, label_suffix
+from seldcli.spec.labels import label_suffix
 
 log = logging.getLogger(__name__)
 
@@ -77,17 +75,6 @@ class Augmenter:
         """One job for each mixture, or else just one. `pool` holds the possible donors."""
         numbers = range(1, self.mixtures + 1) if self.mixtures else [0]
         return [self._job(take, relative, pool, number) for number in numbers]
-
-    def carry_classes(self, labels: Companions, force: bool = False) -> None:
-        """Put the labels' `classes.txt` beside their copies, unless it would renumber those already there."""
-        classes = classes_beside([*labels.roots, *(each.path for each in labels.files)])
-        path = self.out / CLASS_LIST
-        earlier = load_classes(path) if classes and path.exists() else ()
-        if not classes or earlier[: len(classes)] == classes:
-            return
-        if classes[: len(earlier)] != earlier and not force:
-            raise refusal(path, "numbers the classes of this folder differently from these labels")
-        write_owned(path, "".join(f"{name}\n" for name in classes), force)
 
     def _job(self, take: Take, relative: Path, pool: Sequence[Take], mix: int) -> Job:
         """The copies of one mixture; `mix` counts from 1, and is 0 for the recording as it is."""
