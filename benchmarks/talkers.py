@@ -44,11 +44,16 @@ def main(folder: Path) -> None:
         found = commonest(located(folder / name, reading)[0].direction, len(truth))
         angles = angle_between(np.array(truth)[:, None], found)
         missed = [180.0] * (len(truth) - len(found))
-        errors["several talkers" if truth[1:] else "one talker"] += [*angles[linear_sum_assignment(angles)], *missed]
+        errors["several talkers" if truth[1:] else "one talker"] += [
+            *angles[linear_sum_assignment(angles)],
+            *missed,
+        ]
     for kind, angles_found in errors.items():
         hits = sum(angle <= HIT_DEGREES for angle in angles_found)
         median = np.median(angles_found)
-        print(f"{kind}: {hits} of {len(angles_found)} within {HIT_DEGREES} degrees, median error {median:.1f}")
+        print(
+            f"{kind}: {hits} of {len(angles_found)} within {HIT_DEGREES} degrees, median error {median:.1f}"
+        )
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import csv
 import io
 import select
 import subprocess
@@ -60,7 +61,8 @@ def test_a_file_gives_rows_where_and_when_it_sounds(seld, tmp_path, rate):
 def test_it_follows_sources_in_a_room(scene):
     found, truth = located(scene.audio["foa"]), scene.events
     _, ours, theirs = np.intersect1d(found.frame, truth.frame, return_indices=True)
-    assert len(theirs) > 0.85 * len(truth) and len(found) - len(ours) < 0.1 * (150 - len(truth))
+    assert len(theirs) > 0.95 * len(truth)
+    assert np.abs(found.frame[:, None] - truth.frame).min(axis=1).max() <= 2  # none but the room's decay
     assert angle_between(found.direction[ours], truth.direction[theirs]).mean() < 5
 
 
@@ -74,6 +76,52 @@ def test_two_sources_keep_their_tracks():
     errors = angle_between(found.direction[:, None], np.array([LEFT, BEHIND]))
     assert len(found) > 55 and errors.min(axis=1).max() < 5
     assert len(set(errors.argmin(axis=1) ^ found.track)) == 1
+
+
+def taking_turns(directions, seconds=4):
+    """Noise from each direction, in bursts of 50 ms that are as likely to overlap as not."""
+    rng = np.random.default_rng(2)
+    gates = (rng.random((len(directions), 20 * seconds)) < 0.4).repeat(RATE // 20, axis=1)
+    return sum(
+        source(rng.normal(0, 0.1, len(gate)) * gate, each)
+        for gate, each in zip(gates, directions, strict=True)
+    )
+
+
+def test_four_sources_at_once_each_have_a_track():
+    directions = to_vectors([10, 95, -170, -80], [0, 30, -20, 45])
+    found = located(diffuse(4) + taking_turns(directions))
+    errors = angle_between(found.direction[:, None], directions)
+    assert (errors.min(axis=1) < 8).mean() > 0.95 and (np.bincount(found.frame) == 4).mean() > 0.7
+    assert len(set(zip(errors.argmin(axis=1), found.track, strict=True))) == 4
+
+
+def test_a_talker_who_returns_gets_the_same_track():
+    hiss = np.random.default_rng(1).normal(0, 0.1, RATE)
+    pause = np.zeros((RATE, 4))
+    turns = [part for place in (LEFT, BEHIND, LEFT) for part in (source(hiss, place), pause)]
+    found = located(diffuse(6) + np.concatenate(turns))
+    first, second, third = (set(found.track[(found.frame + 5) // 20 == turn]) for turn in range(3))
+    assert first == third != second and len(first) == len(second) == 1
+
+
+def test_steady_noise_as_loud_as_the_diffuse_noise_is_found():
+    found = located(diffuse(3) + source(np.random.default_rng(1).normal(0, 0.003, 3 * RATE), LEFT))
+    assert len(found) == 30 and angle_between(found.direction, LEFT).mean() < 3
+
+
+def test_short_pauses_are_bridged_and_events_have_a_confidence(seld, tmp_path):
+    audio = burst()
+    audio[RATE * 7 // 10 : RATE * 11 // 10] = diffuse(0.4)
+    soundfile.write(tmp_path / "a.wav", audio, RATE)
+
+    def events(*options):
+        text = seld("locate", tmp_path / "a.wav", "--dialect", "events", "-o", "-", *options).stdout
+        return list(csv.DictReader(text.splitlines()))
+
+    (whole,) = events()
+    assert 0.5 < float(whole["confidence"]) <= 1
+    assert events("--min-seconds", 1.5) == events("--threshold", 1) == []
 
 
 def test_a_steady_tone_is_found():

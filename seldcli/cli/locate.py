@@ -42,16 +42,19 @@ def locate(
     every 100 ms: up to four sources at once, all of class 0. A flat array reports the upper half, and a line
     the angle from its axis; a header then says so.
 
-    The defaults are --threshold 0.4, --min-seconds 0 and --gap 0.5. With - as AUDIO and -o -, a frame's rows
+    The defaults are --threshold 0.5, --min-seconds 0 and --gap 0.5. With - as AUDIO and -o -, a frame's rows
     follow within 0.5 s of audio, plus the gap.
     """
     from seldcli.io.corpus import Input
     from seldcli.jobs.job import Job
     from seldcli.locate import locate_file
 
+    inputs = runner.find(audio, AUDIO_SUFFIXES)
+    reading = reading.among(each.path for each in inputs)
+
     def plan(each: Input) -> Job:
         target = output_path(out, each.relative, label_suffix(dialect))
         work = partial(locate_file, each.path, target, reading, dialect, tidying)
         return Job(work, [each.path], [target], {"locate": reading, "dialect": dialect, "events": tidying})
 
-    runner.run(runner.find(audio, AUDIO_SUFFIXES), plan)
+    runner.run(inputs, plan)

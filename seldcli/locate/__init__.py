@@ -25,10 +25,10 @@ from seldcli.spec.audio import AudioOptions
 from seldcli.spec.labels import EventOptions
 
 RATE = 24_000
-THRESHOLD = 0.4  # the least confidence of a row
+THRESHOLD = 0.5  # the least confidence of a row
 DEFAULT_TIDYING = EventOptions(THRESHOLD, min_seconds=0, gap=0.5)
 
-_FOA_BINS = slice(4, 121)  # 200 to 6000 Hz; real ambisonic microphones point wrongly above that
+_FOA_BINS = slice(2, 121)  # 100 to 6000 Hz; real ambisonic microphones point wrongly above that
 _HIGHEST_HZ = 8000  # of other microphones, whose bodies scatter shorter waves
 # The coherence that diffuse sound reaches by chance. Intensity has fewer products to average.
 _FOA_CHANCE, _ARRAY_CHANCE = 0.45, 0.15

@@ -19,8 +19,8 @@ _PRESENCE_FADE = 0.75 ** np.arange(LOOKAHEAD + 1, dtype=np.float32)
 _LEAD_FADE = 0.88 ** np.arange(_LOOKBACK + 1, dtype=np.float32)
 _FEW_DIRECT, _FEW_COHERENT = 0.8, 0.1  # votes so few that any noise has them
 # A logistic regression on the training scenes of the benchmarks, which gives the log odds of a source from:
-_BY_LEAD = 5.3  # its best recent share of the strongest direction's votes, which an echo never wins
-_BY_PRESENCE = 1.3  # the logarithm of its votes up to the frame or from it on, whichever are fewer
+_BY_LEAD = 5.8  # its best recent share of the strongest direction's votes, which an echo never wins
+_BY_PRESENCE = 1.4  # the logarithm of its votes up to the frame or from it on, whichever are fewer
 _BIAS = -2.2
 
 

@@ -44,19 +44,18 @@ def with_previous(blocks: Iterable[np.ndarray], share: float) -> Iterator[np.nda
 def intensity_cells(spectra: Iterable[np.ndarray], bins: slice) -> Iterator[CellDirections]:
     """From the intensity in blocks of ACN/SN3D spectra. A band is three of the `bins`, and shares one."""
     for bands in with_previous((_band_products(block, bins) for block in spectra), 1):
-        intensity, pressure, velocity = bands[:3], bands[3], bands[4]
-        flow = intensity / (np.sqrt(pressure) * np.sqrt(velocity) + 1e-30)
+        intensity, energy = bands[:3], bands[3]
+        flow = 2 * intensity / (energy + 1e-30)  # of length one for a plane wave
         coherence = np.sqrt(np.square(flow).sum(axis=0))
-        yield CellDirections(flow / (coherence + 1e-20), coherence, pressure + velocity)
+        yield CellDirections(flow / (coherence + 1e-20), coherence, energy)
 
 
 def _band_products(spectra: np.ndarray, bins: slice) -> np.ndarray:
-    """Shaped (5, frames, bands): the intensity's x, y and z, the power of W, and that of X, Y and Z."""
+    """Shaped (4, frames, bands): the intensity's x, y and z, and the power of all channels."""
     floor = _ROUNDING * real_product(spectra[0], spectra[0]).max(axis=1, keepdims=True)
     kept = np.ascontiguousarray(spectra[..., bins])
     power = real_product(kept, kept)
-    products = np.empty((5, *power.shape[1:]), np.float32)
+    products = np.empty((4, *power.shape[1:]), np.float32)
     real_product(kept[:1], kept[XYZ], out=products[:3])
-    products[3] = power[0] + floor
-    products[4] = power[1:].sum(axis=0) + floor
+    products[3] = power.sum(axis=0) + floor
     return products[..., :-2:2] + products[..., 1:-1:2] + products[..., 2::2]
