@@ -19,11 +19,12 @@ def modal_response(frequencies: np.ndarray, order: int, radius: float) -> np.nda
     below = np.exp(-1j * kr) / kr  # spherical Hankel functions of the second kind, from order -1
     hankel = 1j * below
     modes = []
-    for n in range(order + 1):
-        slope = below - (n + 1) / kr * hankel
-        modes.append(1j ** (n - 1) / (kr**2 * slope))
-        below, hankel = hankel, (2 * n + 1) / kr * hankel - below
-    return np.array(modes)
+    with np.errstate(over="ignore", invalid="ignore"):  # a mode whose Hankel function overflows is zero
+        for n in range(order + 1):
+            slope = below - (n + 1) / kr * hankel
+            modes.append(1j ** (n - 1) / (kr**2 * slope))
+            below, hankel = hankel, (2 * n + 1) / kr * hankel - below
+    return np.nan_to_num(np.array(modes), nan=0, posinf=0, neginf=0)
 
 
 def surface_response(frequencies: np.ndarray, cosines: np.ndarray, radius: float) -> np.ndarray:

@@ -29,6 +29,7 @@ ARRAYS = {
     "a metre wide": Microphones.at(10 * SCATTERED),
     "tetrahedron on a sphere": MIC,
     "32 on a sphere": Microphones.at(0.042 * sphere_points(32), on_sphere=True),
+    "a large sphere": Microphones.at(0.25 * sphere_points(24), on_sphere=True),
     "square": Microphones.at(ring(4, 0.032)),
     "triangle": Microphones.at(ring(3, 0.03)),
     "64 in a ring": Microphones.at(ring(64, 0.15)),
@@ -45,7 +46,7 @@ def record(array, sound, direction, rate=RATE):
     if array.on_sphere:
         response = array.steering(hertz, direction[None])[0]
     else:
-        sooner = np.array(array.positions) @ direction / 343
+        sooner = array.points @ direction / 343
         response = np.exp(2j * np.pi * sooner[:, None] * hertz)
     return np.fft.irfft(np.fft.rfft(sound) * response, len(sound)).T.astype(np.float32)
 

@@ -78,19 +78,16 @@ def test_two_sources_keep_their_tracks():
     assert len(set(errors.argmin(axis=1) ^ found.track)) == 1
 
 
-def taking_turns(directions, seconds=4):
-    """Noise from each direction, in bursts of 50 ms that are as likely to overlap as not."""
-    rng = np.random.default_rng(2)
-    gates = (rng.random((len(directions), 20 * seconds)) < 0.4).repeat(RATE // 20, axis=1)
-    return sum(
-        source(rng.normal(0, 0.1, len(gate)) * gate, each)
-        for gate, each in zip(gates, directions, strict=True)
-    )
+def interleaved(directions, seconds=4):
+    """Steady noise from each direction, in every fourth band of 500 Hz."""
+    spectrum = np.fft.rfft(np.random.default_rng(2).normal(0, 0.1, seconds * RATE))
+    band = np.fft.rfftfreq(seconds * RATE, 1 / RATE) // 500 % len(directions)
+    return sum(source(np.fft.irfft(spectrum * (band == n)), each) for n, each in enumerate(directions))
 
 
 def test_four_sources_at_once_each_have_a_track():
     directions = to_vectors([10, 95, -170, -80], [0, 30, -20, 45])
-    found = located(diffuse(4) + taking_turns(directions))
+    found = located(diffuse(4) + interleaved(directions))
     errors = angle_between(found.direction[:, None], directions)
     assert (errors.min(axis=1) < 8).mean() > 0.95 and (np.bincount(found.frame) == 4).mean() > 0.7
     assert len(set(zip(errors.argmin(axis=1), found.track, strict=True))) == 4

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from seldcli.spatial.grid import uncharted
 from seldcli.events import Events
 from seldcli.io.atomic import is_stream, streaming
 from seldcli.io.audio import Recording, open_audio
@@ -20,6 +19,7 @@ from seldcli.locate.tracks import Tracks
 from seldcli.locate.votes import tallies
 from seldcli.microphones import FOA, Array, Microphones
 from seldcli.spatial.cells import FRAME_RATE, cell_transform, intensity_cells
+from seldcli.spatial.grid import uncharted
 from seldcli.spatial.steering import direction_finder
 from seldcli.spec.audio import AudioOptions
 from seldcli.spec.labels import EventOptions

@@ -1,9 +1,9 @@
 """The directions that a search tries, and the step from the best of them to the peak between them.
 
-A flat array measures only a wave's slowness along its plane, and a line along its axis. Errors are even in that
-slowness, and near the plane a small one is many degrees or leaves no real direction at all. So such an array
-searches, and averages, on a chart: a half sphere whose angles are in proportion to slowness, with room for
-waves slower than sound. For other arrays the chart is the sphere of directions itself.
+A flat array measures only a wave's slowness along its plane, and a line along its axis. Errors are even in
+that slowness, and near the plane a small one is many degrees, or leaves no real direction at all. So such an
+array searches, and averages, on a chart: a half sphere whose angles are in proportion to slowness, with room
+for waves slower than sound. For other arrays the chart is the sphere of directions itself.
 """
 
 from dataclasses import dataclass
@@ -66,9 +66,9 @@ def uncharted(charted: np.ndarray, fold: Fold | None) -> np.ndarray:
 
 
 @cache
-def search_grid(fold: Fold | None) -> SearchGrid:
-    """Over the chart of an array with this fold."""
-    points, images = _points(fold)
+def search_grid(fold: Fold | None, fineness: int = 1) -> SearchGrid:
+    """Over the chart of an array with this fold. `fineness` divides the spacing."""
+    points, images = _points(fold, _POINTS * fineness**2)
     spacing = np.sqrt(4 * np.pi / len(images))
     nearest = np.argsort(-points @ images.T, axis=1, kind="stable")[:, :_NEIGHBOURS]
     across = unit(np.cross(points, _NEAR_ZENITH))
@@ -85,16 +85,16 @@ def search_grid(fold: Fold | None) -> SearchGrid:
     )
 
 
-def _points(fold: Fold | None) -> tuple[np.ndarray, np.ndarray]:
+def _points(fold: Fold | None, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The points; and those again, followed by any mirror images, which respond as they do."""
     if fold is None:
-        points = sphere_points(_POINTS)
+        points = sphere_points(count)
         return points, points
     axis = np.array(fold.axis)
     if fold.kind == "line":
-        angles = np.linspace(0, np.pi, _POINTS)[:, None]
+        angles = np.linspace(0, np.pi, count)[:, None]
         points = np.cos(angles) * axis + np.sin(angles) * fold.side
         return points, points
-    upper = sphere_points(2 * _POINTS)[_POINTS:]
+    upper = sphere_points(2 * count)[count:]
     frame = np.stack([fold.side, np.cross(axis, fold.side), axis])
     return upper @ frame, np.concatenate([upper, upper * [1, 1, -1]]) @ frame

@@ -26,22 +26,24 @@ _SMOOTHING = 0.75  # the weight in a cell of the bands beside it, and of the fra
 _CARRIED = 0.75  # of the response of the band below
 # Radians of phase across a pair. A longer one has a beam too narrow for the grid, so it fades out.
 _FADE_START, _FADE_END = 12, 20
+_WIDE = 0.12  # metres of a typical pair, past which few pairs are short enough, so the grid is twice as fine
 _MOST_PAIRS = 128  # more add time, and no accuracy
 _DIFFUSE_WAVES = 200  # that stand for a diffuse field
 _FAINT_DIFFUSE = 0.3  # the squared length at which a diffuse field's pattern is only half discounted
 
 
 class DirectionFinder:
-    """For spectra of `cell_transform`. Patterns of phase are real vectors: a cosine and a sine for each pair."""
+    """For spectra of `cell_transform`. A pattern holds the cosine and sine of each pair's phase."""
 
     def __init__(self, array: Microphones, rate: int, highest_hz: float) -> None:
         self._first, self._second, lengths = _pairs(array)
         hertz = cell_transform(rate).hertz(rate)
+        fineness = 2 if np.median(lengths) > _WIDE else 1
         radians_per_hertz = 2 * np.pi * lengths / SOUND_SPEED
         highest_hz = min(highest_hz, _FADE_END / radians_per_hertz.min())
         self.edges = _band_edges(hertz, highest_hz, 1 if lengths.min() > _SPARSE else _FEWEST_BINS)
         self._blend = _blending(self.edges)
-        self._grid = search_grid(array.fold)
+        self._grid = search_grid(array.fold, fineness)
         hertz = hertz[: self.edges[-1]]
 
         waves = array.steering(hertz, slowness(self._grid.points, array.fold)).T.astype(
