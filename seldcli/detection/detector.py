@@ -1,8 +1,8 @@
 """From a recording to named events."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import tee
 from pathlib import Path
 
 import numpy as np
@@ -103,13 +103,29 @@ class Detector:
         # Audio waits in memory while sources are linked, so longer settings apply to the named rows.
         linking = EventOptions(None, min(tidying.min_seconds or 0, MIN_SECONDS), min(tidying.gap or 0, GAP))
         rate, array = min(RATE, recording.rate // 100 * 100), recording.recorded
-        to_locate, to_hear = tee(recording.recorded_blocks(rate))
+        to_locate, to_hear = _twice(recording.recorded_blocks(rate))
         sources = tidy(locate(to_locate, array, rate, _LOCATED), linking)
         foa = to_foa(to_hear, array, rate) if isinstance(array, Microphones) else to_hear
         for rows, going_on in follow(sources, Listener(self._ear, foa, rate), self._namer, patience):
             assert rows.confidence is not None
             rows = rows.select(rows.confidence >= (tidying.threshold or 0))
             yield Named(replace(rows, names=self.classes, fold=recording.fold), going_on)
+
+
+def _twice(blocks: Iterator[np.ndarray]) -> list[Iterator[np.ndarray]]:
+    """As `itertools.tee`, which would keep 57 blocks after both readers have passed them."""
+    queues: list[deque[np.ndarray]] = [deque(), deque()]
+
+    def read(own: deque[np.ndarray]) -> Iterator[np.ndarray]:
+        while True:
+            if not own:
+                if (block := next(blocks, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(block)
+            yield own.popleft()
+
+    return [read(queue) for queue in queues]
 
 
 def _in_order(pieces: Iterable[Named]) -> Iterator[Events]:
