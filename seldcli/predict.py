@@ -41,7 +41,7 @@ from seldcli.spec.prediction import WHOLE_EVENTS
 
 LIVE_SPAN = 10  # label frames of a stream that a network is given at once, beside their context
 # Memory grows with a span's frames times the classes, so many classes get shorter spans.
-_MOST_CELLS = 80_000
+_MOST_CELLS = 40_000
 _SPAN_STEP = 40  # label frames; networks that take chunks then get the same ones from any span
 
 

@@ -261,7 +261,7 @@ def test_many_classes_are_taken_a_few_seconds_at_a_time(untrained, tmp_path):
     predictor = Predictor(Model(unnamed(1000), (1.0,) * 1000, tensors, {"joint": spec}))
     source = Source(save(tmp_path / "long.wav", record(noise(20), (60, 20))))
     spans = [outputs for outputs, _ in predictor.spans(source)]
-    assert [len(each) for each in spans] == [80, 80, 40]
+    assert [len(each) for each in spans] == [40] * 5
     save_predictions(predictor, source, tmp_path / "rows.csv", raw=tmp_path / "raw.npy")
     assert np.array_equal(np.load(tmp_path / "raw.npy")[..., 0], Outputs.concatenate(spans).activity)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         "seld features foa_dev -o features",
         "seld features foa_dev --mic mic_dev --preset wang -o features",
         "seld features mic_dev --format mic --preset salsa-lite -o features",
+        "seld features takes --array respeaker -o features",
     )
 )
 @click.argument("audio", nargs=-1, type=options.PATH)
@@ -41,6 +42,9 @@ def features(
     Each recording, at any sample rate, gives a float32 NPY file shaped (maps, frames, bins). Its settings
     go beside it in NAME.npy.json: keep the two together. Training and prediction take these files in
     place of the audio, with the same result.
+
+    With --array, the default preset gives the maps of FOA, which any model on those takes. The presets gcc,
+    mazzon and wang give GCC for each pair of up to 16 microphones.
     """
     from seldcli.features.sources import Sources, save_features
     from seldcli.jobs.job import Job
@@ -49,7 +53,8 @@ def features(
     sources = Sources(mic, reading, inputs)
 
     def plan(recording: "Input") -> Job:
-        source, target = sources(recording), output_path(out, recording.relative, ".npy")
+        source = sources(recording)
+        target = output_path(out, recording.relative, ".npy")
         settings = {"preset": preset, "reading": reading}
         return Job(partial(save_features, source, target, preset), source.files, [target], settings)
 
