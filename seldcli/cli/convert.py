@@ -13,7 +13,7 @@ from seldcli.cli.event_options import event_options
 from seldcli.cli.runner import Runner, output_path
 from seldcli.spec.audio import AUDIO_SUFFIXES, FORMATS, AudioOptions
 from seldcli.spec.common import STREAM
-from seldcli.spec.labels import CLASS_LIST, DIALECTS, EventOptions, label_suffix
+from seldcli.spec.labels import DIALECTS, EventOptions, label_suffix
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -150,7 +150,8 @@ def _convert_set(
     from seldcli.classes import year_order
     from seldcli.io.labels import find_labels
     from seldcli.io.labels.classlist import class_list_files, classes_beside
-    from seldcli.jobs.job import Job, write_owned
+    from seldcli.jobs.classlist import class_list_writer
+    from seldcli.jobs.job import Job
     from seldcli.recordings.convert import convert_audio
 
     inputs = runner.find(files, AUDIO_SUFFIXES, out)
@@ -170,10 +171,9 @@ def _convert_set(
         settings = {"labels": conversion, "reading": reading}
         return Job(work, [each.path, source_labels, *class_lists], [target], settings, [target_labels])
 
-    runner.run(inputs, plan)
     names = year_order(conversion.classes or classes_beside([*labels, *label_files]) or (), conversion.to)
-    if names and names != classes_beside([out / "metadata"]):
-        write_owned(out / CLASS_LIST, "".join(f"{name}\n" for name in names), runner.force)
+    write_classes = class_list_writer(out, names, runner.force)
+    runner.do(runner.plan(inputs, plan), after_first=write_classes)
 
 
 def _in_turn(*steps: Callable[[], None]) -> None:
