@@ -114,7 +114,10 @@ def test_a_users_files_are_not_replaced(refused):
     refused("take.npy.json", "features", "card1", "-o", ".")
 
 
-def test_no_force_replaces_an_input(seld):
+def test_no_force_replaces_an_input_or_makes_a_file_a_folder(seld):
+    assert (
+        "is a file, where" in seld("features", "card1", "-o", "labels/take.csv", "--force", status=1).stderr
+    )
     message = seld("convert", "card1", "--to", "n3d", "-o", "card1/take.wav", "--force", status=1).stderr
     assert "is an input" in message
 
@@ -201,7 +204,7 @@ def test_a_model_replaces_only_one_of_the_same_recordings(train, refused, scenes
     refused("card1/take.wav", "card1/take.wav", runner=train)
     train("model", on=first)
     refused("model", "model", on=second, runner=train)
-    shutil.rmtree(cache.folder())
+    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     monkeypatch.chdir(project.rename(project.with_name("moved")))
     assert "is current" in train("model", on=first).stderr
     assert "is current" not in train("model").stderr
@@ -252,7 +255,7 @@ def test_a_named_pipe_is_written_to(seld, command):
     received = []
     reader = threading.Thread(target=lambda: received.append(pipe.read_bytes()), daemon=True)
     reader.start()
-    seld(*command, "card1", "-o", pipe)
+    assert not seld(*command, "card1", "-o", pipe).stdout
     reader.join(60)
     assert received == [expected] and pipe.is_fifo()
     assert names_in(Path()) == ["card1", "card2", "labels", "out", "pipe"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from seldcli.cli.allocator import recycle_memory
-from seldcli.errors import SeldError, lines
+from seldcli.errors import InputError, SeldError, lines
 from seldcli.jobs.workers import Item, Result, attempt, in_workers
 from seldcli.spec.common import STREAM
 
@@ -28,6 +28,14 @@ def output_path(out: Path, relative: Path, suffix: str) -> Path:
 
     is_file = is_stream(out) or (out.suffix.lower() == suffix and not out.is_dir())
     return out if is_file else out / relative.with_suffix(suffix)
+
+
+def _missing(folders: Iterable[Path]) -> set[Path]:
+    """Those of the folders and their parents that have yet to be made."""
+    needed = {each for folder in folders for each in (folder, *folder.parents)}
+    if in_the_way := sorted(filter(Path.is_file, needed)):
+        raise InputError(in_the_way[0], "is a file, where a folder is needed", advice="choose another -o")
+    return {folder for folder in needed if not folder.exists()}
 
 
 @dataclass
@@ -87,7 +95,7 @@ class Runner:
         `prepare` loads what the workers share. It is called before they start, unless all is current.
         `after_first` writes what the outputs share. It is called once a job has succeeded.
         """
-        from seldcli.io.atomic import sweep
+        from seldcli.io.atomic import is_stream, sweep
         from seldcli.jobs.job import Job, refuse_clashes
 
         if len(jobs) == 1:  # it may not have come through `plan`
@@ -96,9 +104,9 @@ class Runner:
             recycle_memory()
             prepare()
         folders = {path.parent for job in jobs for path in (*job.outputs, *job.extras) if path != STREAM}
+        new_folders = _missing(folders)
         for folder in folders:
             sweep(folder)
-        new_folders = {each for folder in folders for each in (folder, *folder.parents) if not each.exists()}
         if any(STREAM in job.inputs for job in jobs):
             self.workers = 1  # workers have no standard input
         for job, _ in self.map(partial(Job.run, request=self._request()), jobs):
@@ -106,7 +114,7 @@ class Runner:
                 after_first()
                 after_first = None
             for output in job.outputs:
-                if output != STREAM:
+                if not is_stream(output):  # which may be standard output under another name
                     click.echo(os.fsencode(output))
         if self.refused:  # a refusal leaves no trace
             for folder in sorted(new_folders, reverse=True):
