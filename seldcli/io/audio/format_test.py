@@ -1,123 +1,195 @@
 """The format test: whether four channels behave as their assumed format must.
 
-In ACN/SN3D, any sound field gives X, Y and Z together the power of W. So each format is decoded to ACN/SN3D,
-and the log of that ratio is its misfit. Only patches of the spectrum with one dominant source count, since
-a recorder's own noise obeys no such law, and only below 3 kHz, where real microphones are true.
+In ACN/SN3D, any sound field gives X, Y and Z together the power of W. So each ambisonic format is decoded to
+ACN/SN3D, and the log of that ratio is its misfit, in doublings of power. Only patches of the spectrum with
+one dominant source count, since a recorder's own noise obeys no such law, and only below 3 kHz, where real
+microphones are true. `spacing_test` tells microphones that are no ambisonics at all.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from seldcli.geometry import SOUND_SPEED, unit
+from seldcli.geometry import unit
 from seldcli.io.audio.channels import TO_FOA
-from seldcli.microphones import MIC_RADIUS
+from seldcli.io.audio.spacing_test import Spacing
+from seldcli.io.audio.windows import BAND_BINS, BANDS, LoudWindows
 
-_SPACING = 24_000 / 1024  # hertz between bins, at any rate
-_FIRST_BIN, _BANDS, _BAND_BINS = 8, 10, 12
-_CENTRES = (_FIRST_BIN + _BAND_BINS * (np.arange(_BANDS) + 0.5)) * _SPACING
-# Read as A-format, the DCASE tetrahedron misfits by this much: its capsules differ by phase, not by level.
-_SPHERE_MISFIT = 2 * np.log2(1.5 * 2 * np.pi * MIC_RADIUS / SOUND_SPEED * _CENTRES)
+SPACED, UNKNOWN = "array", "unknown"  # what channels can look like, besides the formats
+
 _DECODE_PRODUCTS = {name: np.kron(matrix, matrix).T for name, matrix in TO_FOA.items()}
-_WINDOWS = 64  # in one sample
-_WINDOWS_PER_PICK = 24  # at most: the loudest of each second
+_WINDOWS = 64  # that are judged together
+_AUDIBLE = 1e-6  # of the loudest patch's power
 _PURITY = 0.7  # of a patch: 1 for a single source, and near 0.4 for independent noise
 _SHARED = 0.25  # of that, between channels: at least 0.37 for a single source
 _ENOUGH_PATCHES = 8
-# In doublings of power. FuMa read as ACN/SN3D misfits by 1, and N3D by 1.6.
+_ENOUGH_SHARE = 0.03  # of the audible patches; fewer may be pure by chance
+_BAND_IN_USE = 1e-4  # of the strongest band's power
+_FEWEST_BANDS = 3  # a tone can stand in a room with any ratio, so fewer prove nothing
+
+# Misfits. FuMa read as ACN/SN3D gives 1, and N3D 1.6.
+_EXACT = 0.02  # only a simulation fits so well
 _TOLERANCE = 0.6
-_CAPSULE_TOLERANCE = 1.5
-# Capsules always pass for N3D, whereas N3D seldom passes for capsules.
-_HANDICAP = {"mic": 0.4, "aformat": 0.6}
+_CAPSULE_TOLERANCE = 1.5  # real A-format is not equalised
+_WORST_RIVAL = 1.3  # a format that misfits by more explains nothing
+_ONE_SIGNAL = -20  # A-format's, when all channels are the same
+_CAPSULE_HANDICAP = 0.6  # A-format always passes for N3D, whereas N3D seldom passes for A-format
+_REFLECTION_BIAS = 0.7  # of the misfits' spread, by which a room can shift all those from one direction
+_ALIBI = 0.5  # by which a file must prefer its assumed format, to escape the verdict on files like it
 
 
 @dataclass(frozen=True)
-class Verdict:
-    likely: str  # the assumed format, unless that clearly misfits
-    certain: bool = False  # no dead or doubled channel could look so
+class Mismatch:
+    likely: str  # a format, SPACED or UNKNOWN
+    exact: bool = False  # it fits as only a simulation does, so no other cause is possible
+    shared: bool = False  # the evidence came from other files
 
 
-class FormatTest:
-    """Collects loud windows from one recording's raw blocks, until they allow a verdict."""
+@dataclass(frozen=True)
+class _Patches:
+    """Those with one dominant source."""
 
-    def __init__(self, assumed: str, rate: int, samples: int | None) -> None:
-        self.assumed, self.length = assumed, round(rate / _SPACING)
-        self.taper = np.hanning(self.length).astype(np.float32)
-        wanted = (samples or 0) // (self.length * _WINDOWS)
-        self.group = min(max(wanted, 1), _WINDOWS_PER_PICK)
-        self.windows: list[np.ndarray] = []  # as spectra
-        self.verdict: Verdict | None = None
+    products: np.ndarray  # (patches, 4, 4), between the channels
+    bands: np.ndarray  # (patches,)
+    windows: int  # how many they come from
 
-    def watch(self, block: np.ndarray) -> None:
-        if self.verdict or self.length < 2 * (_FIRST_BIN + _BANDS * _BAND_BINS):
-            return
-        windows = block[: len(block) // self.length * self.length].reshape(-1, self.length, 4)
-        loudness = np.abs(windows[:, ::37, 0]).sum(axis=1)
-        picks = [at + loudness[at : at + self.group].argmax() for at in range(0, len(windows), self.group)]
-        tapered = np.multiply(windows[picks].swapaxes(1, 2), self.taper, order="C")
-        spectra = np.fft.rfft(tapered, norm="forward")  # unscaled, NumPy would work in double precision
-        self.windows.extend(spectra[..., _FIRST_BIN:][..., : _BANDS * _BAND_BINS].copy())
-        if len(self.windows) >= _WINDOWS:
-            self.judge()
+    @cached_property
+    def decoded(self) -> dict[str, np.ndarray]:
+        """The products in ACN/SN3D, if the channels are each format."""
+        flat = self.products.reshape(-1, 16)
+        return {name: (flat @ matrix).reshape(-1, 4, 4) for name, matrix in _DECODE_PRODUCTS.items()}
 
-    def judge(self) -> None:
-        """Give a verdict on the windows so far, if they hold enough sound that has a direction."""
-        windows, self.windows = self.windows, []
-        if self.verdict or not windows:
-            return
-        bands = np.array(windows).reshape(-1, 4, _BANDS, _BAND_BINS).swapaxes(1, 2)
-        products = (bands @ bands.conj().swapaxes(-1, -2)).astype(complex)
+    @cached_property
+    def misfits(self) -> dict[str, np.ndarray]:
+        return {name: _misfit(products) for name, products in self.decoded.items()}
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        return {name: float(np.median(np.abs(misfits))) for name, misfits in self.misfits.items()}
+
+    def are_broadband(self) -> bool:
+        power = np.bincount(self.bands, np.trace(self.products.real, axis1=1, axis2=2))
+        return bool((power > _BAND_IN_USE * power.max()).sum() >= _FEWEST_BANDS)
+
+    def contradict(self, format: str) -> bool:
+        low, middle, high = np.percentile(self.misfits[format], [25, 50, 75])
+        # 1 if all sound came from one direction, and near 0 if from many.
+        sameness = np.linalg.norm(unit(self.decoded[format][:, 0, 1:].real).mean(axis=0))
+        doubt = min(high - low, 1) * (_REFLECTION_BIAS * sameness**2 + self.windows**-0.5)
+        return bool(abs(middle) - doubt > (_CAPSULE_TOLERANCE if format == "aformat" else _TOLERANCE))
+
+    def mismatch(self, assumed: str) -> Mismatch | None:
+        if np.median(self.misfits["aformat"]) < _ONE_SIGNAL:
+            return None
+        handicapped = {**self.costs, "aformat": _CAPSULE_HANDICAP * self.costs["aformat"]}
+        likely = min(handicapped, key=handicapped.__getitem__)
+        exact = self.costs[likely] < _EXACT
+        if assumed == "mic":
+            return Mismatch(likely, exact) if exact else None
+        if not self.contradict(assumed) or not (exact or self.are_broadband()) or likely == assumed:
+            return None
+        return Mismatch(likely if self.costs[likely] < _WORST_RIVAL else UNKNOWN, exact)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some windows of one recording show."""
+
+    spacing: Spacing
+    patches: _Patches
+
+    @classmethod
+    def of(cls, spectra: np.ndarray, hertz: np.ndarray) -> "Evidence | None":
+        """None if the windows hold too little sound that has a direction."""
+        loudness = (np.abs(spectra[:, :, : BANDS * BAND_BINS]) ** 2).sum(axis=(1, 2))
+        audible_windows = loudness > _AUDIBLE * loudness.max()
+        if not audible_windows.any():
+            return None
+        spacing = Spacing(spectra[audible_windows], hertz)
+        products = spacing.products
         powers = products.diagonal(axis1=-2, axis2=-1).real
         total = powers.sum(axis=-1)
         squares = (products.real**2 + products.imag**2).sum(axis=(-1, -2))
         shared = squares - (powers**2).sum(axis=-1)  # none, for a click or wind in one channel
-        audible = total > max(1e-6 * total.max(), 1e-26)
+        audible = total > max(_AUDIBLE * total.max(), 1e-26)
         pure = audible & (squares > _PURITY * total**2) & (shared > _SHARED * total**2)
-        if pure.sum() >= max(_ENOUGH_PATCHES, 0.03 * audible.sum()):
-            self.verdict = _verdict(self.assumed, products[pure], *np.nonzero(pure))
+        if pure.sum() < max(_ENOUGH_PATCHES, _ENOUGH_SHARE * audible.sum()):
+            return None
+        windows, bands = np.nonzero(pure)
+        return cls(spacing, _Patches(products[pure], bands, len(set(windows))))
+
+    @cached_property
+    def microphones(self) -> str | None:
+        """`mic` or SPACED for spaced microphones, with UNKNOWN if their shape is; None for ambisonics."""
+        has_bass = (self.patches.bands == 0).any()
+        if not (has_bass and self.spacing.is_spaced()):
+            return None
+        is_tetrahedron = self.spacing.is_tetrahedron()
+        if is_tetrahedron is None:
+            return UNKNOWN if self.patches.are_broadband() else None
+        return "mic" if is_tetrahedron else SPACED
+
+    def mismatch(self, assumed: str) -> Mismatch | None:
+        if self.microphones == assumed or (self.microphones, assumed) == (UNKNOWN, "mic"):
+            return None
+        if self.microphones:
+            return Mismatch("mic" if self.microphones == "mic" else SPACED)
+        if assumed == "mic" and self.spacing.bass_coherence < 0:  # capsules on a small sphere agree there
+            likely = min(self.patches.costs, key=self.patches.costs.__getitem__)
+            return Mismatch(likely) if self.patches.are_broadband() else self.patches.mismatch(assumed)
+        return self.patches.mismatch(assumed)
+
+    def has_alibi(self, assumed: str, likely: str) -> bool:
+        """Whether it speaks for the assumed format against the likely one."""
+        if assumed == "mic":
+            return self.microphones == "mic"
+        costs = self.patches.costs
+        if likely not in costs:
+            return self.spacing.bass_coherence < 0 or costs[assumed] < _EXACT
+        return costs[likely] - costs[assumed] > _ALIBI
 
 
-def _verdict(assumed: str, products: np.ndarray, window: np.ndarray, band: np.ndarray) -> Verdict:
-    flat = products.reshape(-1, 16)
-    decoded = {name: (flat @ matrix).reshape(-1, 4, 4) for name, matrix in _DECODE_PRODUCTS.items()}
-    misfits = {name: _misfit(each) for name, each in decoded.items()}
-    if np.median(misfits["aformat"]) < -20:  # one signal in every channel, which tells nothing
-        return Verdict(assumed)
-    costs = {name: float(np.median(np.abs(each))) for name, each in misfits.items()}
-
-    # A small sphere shows in the lowest bands: its capsules nearly agree, and differ by phase alone.
-    top = max(1, np.sort(band)[_ENOUGH_PATCHES // 2])
-    lowest = band <= top
-    off_sphere = float(np.median((misfits["aformat"] - _SPHERE_MISFIT[band])[lowest]))
-    quadrature = np.median(np.linalg.norm(unit(decoded["aformat"][lowest, 0, 1:]).imag, axis=1))
-    costs["mic"] = abs(off_sphere) + 0.1 * top
-    on_sphere = bool(top < 3 and abs(off_sphere) < _CAPSULE_TOLERANCE and quadrature > 0.9)
-
-    likely = "mic" if on_sphere else min(costs, key=lambda name: costs[name] * _HANDICAP.get(name, 1))
-    exact = costs[likely] < 0.02  # as only a simulation fits
-    if assumed == "mic":
-        clear = (exact and likely == "foa") or (top < 3 and off_sphere > _CAPSULE_TOLERANCE)
-    else:
-        low, middle, high = np.percentile(misfits[assumed], [25, 50, 75])
-        # Reflections bias the ratio for any one source, so a scene with one direction proves less.
-        sameness = np.linalg.norm(unit(decoded[assumed][:, 0, 1:].real).mean(axis=0))
-        doubt = min(high - low, 1) * (0.7 * sameness**2 + len(set(window)) ** -0.5)
-        clear = abs(middle) - doubt > (_CAPSULE_TOLERANCE if assumed == "aformat" else _TOLERANCE)
-        clear |= on_sphere and lowest.sum() >= _ENOUGH_PATCHES
-    power = np.bincount(band, np.trace(products.real, axis1=1, axis2=2))
-    broad = (power > 1e-4 * power.max()).sum() > 2  # a tone may stand in a room, with any ratio
-    return Verdict(
-        likely if clear and costs[likely] < 1.3 and (broad or exact) else assumed, exact or on_sphere
+def pooled_mismatch(evidence: Sequence[Evidence], assumed: str) -> Mismatch | None:
+    """What several recordings in one format show together."""
+    alone = [each.mismatch(assumed) for each in evidence]
+    if assumed == "mic" or any(each.microphones for each in evidence):
+        found = [each.likely for each in alone if each]
+        return Mismatch(max(found, key=found.count), shared=True) if 2 * len(found) > len(alone) else None
+    patches = [each.patches for each in evidence]
+    together = _Patches(
+        np.concatenate([each.products for each in patches]),
+        np.concatenate([each.bands for each in patches]),
+        sum(each.windows for each in patches),
     )
+    mismatch = together.mismatch(assumed)
+    return Mismatch(mismatch.likely, shared=True) if mismatch else None
+
+
+class FormatTest:
+    """Collects loud windows from one recording's raw blocks, until they are evidence."""
+
+    def __init__(self, rate: int, samples: int | None) -> None:
+        self._picker = LoudWindows(rate, samples, _WINDOWS)
+        self._windows: list[np.ndarray] = []
+        self.evidence: Evidence | None = None
+
+    def watch(self, block: np.ndarray) -> None:
+        if self.evidence or len(self._picker.hertz) < BANDS * BAND_BINS:
+            return
+        self._windows.extend(self._picker.pick(block))
+        if len(self._windows) >= _WINDOWS:
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Make do with the windows so far."""
+        windows, self._windows = self._windows, []
+        if windows:
+            self.evidence = Evidence.of(np.array(windows), self._picker.hertz)
 
 
 def _misfit(products: np.ndarray) -> np.ndarray:
     power = products.diagonal(axis1=1, axis2=2).real
     floor = 1e-9 * power.sum(axis=1)
     return np.log2(np.maximum(power[:, 1:].sum(axis=1), floor) / np.maximum(power[:, 0], floor))
-
-
-def describe_mismatch(assumed: str, likely: str) -> str:
-    # Their ratios are 2 and 3, which a real room can blur.
-    rival = {"n3d": "fuma", "fuma": "n3d"}.get(likely, assumed)
-    return f"its channels look like {likely}{f' (or {rival})' * (rival != assumed)}, not {assumed}"

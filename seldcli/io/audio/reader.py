@@ -1,21 +1,24 @@
-"""The one audio reader: any container, rate and format in; ACN/SN3D, MIC or stereo out."""
+"""The one audio reader: any container, rate and format in; ACN/SN3D, microphones or stereo out."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
-from math import isqrt
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 
-from seldcli.errors import InputError
-from seldcli.geometry import Fold, Transform
-from seldcli.io.audio.channels import TO_FOA, remix
-from seldcli.io.audio.decoders import Decoder, open_decoder
-from seldcli.io.audio.format_test import FormatTest, describe_mismatch
-from seldcli.io.audio.health import Health, Inspection
+from seldcli.errors import InputError, naming
+from seldcli.geometry import Fold
+from seldcli.io.audio.channels import remix
+from seldcli.io.audio.decoder import BLOCK, Decoder
+from seldcli.io.audio.decoders import open_decoder
+from seldcli.io.audio.format_test import SPACED, FormatTest, Mismatch
+from seldcli.io.audio.health import Health
+from seldcli.io.audio.inspection import Inspection, mismatch_advice, mismatch_problem
+from seldcli.io.audio.layout import choose_layout
 from seldcli.io.audio.samples import Samples
-from seldcli.microphones import FOA, STEREO, Array, Microphones, as_array
+from seldcli.io.audio.witnesses import shared_mismatch
+from seldcli.microphones import Array, Microphones, as_array
 from seldcli.spatial.ambisonics import to_foa
 from seldcli.spec.audio import MAX_CHANNELS, AudioOptions
 from seldcli.spec.common import LABEL_RATE, MAX_HOURS
@@ -23,53 +26,35 @@ from seldcli.spec.common import LABEL_RATE, MAX_HOURS
 log = logging.getLogger(__name__)
 
 RATES = range(4_000, 768_001)
-_BLOCK = 1 << 16  # samples; four channels of it stay in the processor's cache
 
 
 class Recording:
-    """An open audio file or stream.
+    """An open file or stream, or samples in memory.
 
-    `format` names what the file holds, `recorded` is the array that made it, and `array` is what `blocks`
-    gives. Those two differ where microphones are turned into FOA. `samples` is None on a stream.
+    `format` names what it holds, `recorded` is the array that made it, and `array` is what `blocks` gives.
+    Those two differ where microphones are turned into FOA. `samples` is None on a stream. `started` is the
+    recorder's clock time at the first sample, if it stored one.
     """
 
-    def __init__(self, path: Path, decoder: Decoder, options: AudioOptions, expect: Array | None) -> None:
-        self.path, self._decoder, self._expect = path, decoder, expect
-        self.rate, self.samples, self.encoding = decoder.rate, decoder.samples, decoder.encoding
-        self.file_channels, self.notes = decoder.channels, list(decoder.notes)
-        self.started = decoder.started
-        if self.rate not in RATES:
-            raise InputError(path, f"has a rate of {self.rate} Hz; the limits are {RATES[0]} and {RATES[-1]}")
-        if self.file_channels > MAX_CHANNELS:
-            raise InputError(path, f"has {self.file_channels} channels; the limit is {MAX_CHANNELS}")
-        if self.samples is not None:
-            self._check_length(self.samples)
-        self.channels = self._select(options)
-        self.declared = decoder.declared or ("fuma" if path.suffix.lower() == ".amb" else None)
-        if options.array:
-            self.declared = None
-        elif self.channels != tuple(range(len(self.channels))) or len(self.channels) == 2:
-            self.declared = "stereo" if len(self.channels) == 2 else None
-        given = options.array.format if options.array else options.format
-        self.format = given or self.declared or (expect or FOA).format
-        self.assumed = not (given or self.declared)
-        if self.format == "array" and not options.array:
-            raise InputError(path, "microphones need their positions; give --array")
-        self.recorded = options.array or as_array(self.format)
-        self.array = FOA if expect == FOA and isinstance(self.recorded, Microphones) else self.recorded
-        self._check_format(options, expect)
-        turn = Transform.rotation(*(options.orientation or (0, 0, 0)))
-        if self.array != self.recorded and isinstance(self.recorded, Microphones):
-            self.recorded, turn = self.recorded.turned(turn), Transform.rotation(0)
-        if not self.recorded.suits(turn):
-            raise InputError(path, f"no swap of {self.array} channels undoes this --orientation")
-        matrix = self.recorded.channel_matrix(turn) @ TO_FOA.get(self.format, np.eye(len(self.channels)))
-        self._matrix = matrix
+    def __init__(
+        self, decoder: Decoder, options: AudioOptions, expect: Array | None, otherwise: Array | None = None
+    ) -> None:
+        self._decoder, self._options, self._usable = decoder, options, otherwise or expect
+        self.path, self.rate, self.samples = decoder.path, decoder.rate, decoder.samples
+        self.encoding, self.started, self.notes = decoder.encoding, decoder.started, list(decoder.notes)
+        self._check_limits()
+        with naming(self.path):
+            layout = choose_layout(decoder, options, expect, otherwise)
+        self.channels, self.format, self.assumed = layout.channels, layout.format, layout.assumed
+        self.recorded, self.array, self.declared = layout.recorded, layout.array, layout.declared
+        self._matrix = layout.matrix
+        if self.declared not in (None, self.format):
+            self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
         self._inspected = False
 
     @property
     def seconds(self) -> float | None:
-        return self.samples and self.samples / self.rate
+        return None if self.samples is None else self.samples / self.rate
 
     @property
     def fold(self) -> Fold | None:
@@ -85,17 +70,16 @@ class Recording:
         if self.array == self.recorded or not isinstance(self.recorded, Microphones):
             return self.recorded_blocks(rate)
         working_rate = min(rate, self.rate)  # bands above the file's own hold no directions
-        return _resampled(
-            to_foa(self.recorded_blocks(working_rate), self.recorded, working_rate), working_rate, rate
-        )
+        foa = to_foa(self.recorded_blocks(working_rate), self.recorded, working_rate)
+        return resampled(foa, working_rate, rate)
 
     def recorded_blocks(self, rate: int | None = None) -> Iterator[np.ndarray]:
         """As `blocks`, but always the channels of `recorded`."""
-        blocks = map(self.corrected, self.raw_blocks() if self._inspected else self._inspected_blocks())
-        return _resampled(blocks, self.rate, rate or self.rate)
+        raw = self.raw_blocks() if self._inspected else self._inspected_blocks()
+        return resampled(map(self.corrected, raw), self.rate, rate or self.rate)
 
     def excerpt(self, start: int, length: int) -> np.ndarray:
-        """Part of a file, counted in its own samples. Only samples that are not numbers are refused."""
+        """Part of a file as `recorded` has it, counted in its own samples. Only NaN and the like are refused."""
         block = self._chosen(next(self._decoder.blocks(length, start)))
         self.inspection(test_format=False).watch(block)
         return self.corrected(block)
@@ -103,45 +87,67 @@ class Recording:
     def raw_blocks(self) -> Iterator[np.ndarray]:
         """The selected channels as the file holds them, unchecked."""
         count = 0
-        for block in self._decoder.blocks(self.rate // LABEL_RATE if self._decoder.live else _BLOCK):
-            self._check_length(count := count + len(block))
+        for block in self._decoder.blocks(self.rate // LABEL_RATE if self._decoder.live else BLOCK):
+            count += len(block)
+            self._check_length(count)
             yield self._chosen(block)
         self._check_length(count)
 
     def corrected(self, raw: np.ndarray) -> np.ndarray:
-        """A raw block in the array's own channels, as from an upright recorder that faces the front."""
+        """A raw block in the channels of `recorded`."""
         return remix(raw, self._matrix)
 
     def inspection(self, test_format: bool) -> Inspection:
         """A watcher for `raw_blocks`."""
         health = Health(self.path, self.rate, self.format, self.channels)
-        testable = test_format and self.format not in ("stereo", "array")
-        return Inspection(health, FormatTest(self.format, self.rate, self.samples) if testable else None)
+        is_testable = test_format and self.format != "stereo" and not self._options.array
+        return Inspection(health, FormatTest(self.rate, self.samples) if is_testable else None, self._ask_others)
 
-    def mismatch_text(self, likely: str) -> str:
-        """What to tell the user when the channels look like another format than the assumed one."""
-        usable = self._expect in (None, FOA, as_array(likely))
-        advice = f"give --format {likely}" if usable else f"{self._expect} audio is needed here"
-        return f"{describe_mismatch(self.format, likely)}; {advice} (--format {self.format} overrides)"
+    def refusal(self, mismatch: Mismatch | None) -> InputError | None:
+        """The error for channels that look like another format, unless the user or the file has the last word.
+
+        `--format mic` is too easily given for any four microphones, so it does not override that finding.
+        """
+        is_other_array = mismatch and mismatch.likely == SPACED and self._options.format == "mic"
+        if not mismatch or not (self.assumed or is_other_array):
+            return None
+        advice = mismatch_advice(self.format, mismatch, self._usable)
+        return InputError(self.path, mismatch_problem(self.format, mismatch), advice=advice)
 
     def _inspected_blocks(self) -> Iterator[np.ndarray]:
-        inspection = self.inspection(test_format=self.assumed)
+        inspection = self.inspection(test_format=self.assumed or self._options.format == "mic")
         for block in self.raw_blocks():
             inspection.watch(block)
-            self._refuse(inspection.mismatch())
+            # A file's last block waits for the last checks, so that a short one is refused before any result.
+            self._refuse_faults(inspection, final=inspection.health.samples == self.samples)
             yield block
-        self._refuse(inspection.mismatch(final=True))
+        self._refuse_faults(inspection, final=True)
         self._inspected = True
         for text in (*self.notes, *(finding.text for finding in inspection.health.findings())):
             log.warning(f"{self.path}: {text}")
 
-    def _refuse(self, likely: str | None) -> None:
-        if likely:
-            raise InputError(self.path, self.mismatch_text(likely))
+    def _refuse_faults(self, inspection: Inspection, final: bool) -> None:
+        if error := self.refusal(inspection.mismatch(final)):
+            raise error
+        inspection.health.check_wiring(final)
+
+    def _ask_others(self) -> Mismatch | None:
+        if self.declared or self._options.format not in (None, "mic"):
+            return None
+        return shared_mismatch(self._decoder, self.channels, self.format, self._options)
 
     def _chosen(self, block: np.ndarray) -> np.ndarray:
-        everything = self.channels == tuple(range(self.file_channels))
+        everything = self.channels == tuple(range(self._decoder.channels))
         return block if everything else block.take(self.channels, axis=1)
+
+    def _check_limits(self) -> None:
+        if self.rate not in RATES:
+            limits = f"the limits are {RATES[0]} and {RATES[-1]}"
+            raise InputError(self.path, f"has a rate of {self.rate} Hz; {limits}")
+        if self._decoder.channels > MAX_CHANNELS:
+            raise InputError(self.path, f"has {self._decoder.channels} channels; the limit is {MAX_CHANNELS}")
+        if self.samples is not None:
+            self._check_length(self.samples)
 
     def _check_length(self, samples: int) -> None:
         if not samples:
@@ -149,36 +155,9 @@ class Recording:
         if samples > MAX_HOURS * 3600 * self.rate:
             raise InputError(self.path, f"is longer than the limit of {MAX_HOURS} hours")
 
-    def _select(self, options: AudioOptions) -> tuple[int, ...]:
-        count, wanted = self.file_channels, options.channels
-        if options.array and not wanted:
-            is_raw = count == options.array.raw_count
-            wanted = options.array.raw_channels if is_raw else tuple(range(count))
-        if wanted and max(wanted) >= count:
-            raise InputError(self.path, f"has {_channels(count)}, but --channels asks for {max(wanted) + 1}")
-        higher_order = count > 4 and isqrt(count) ** 2 == count
-        return wanted or tuple(range(4 if higher_order else count))
 
-    def _check_format(self, options: AudioOptions, expect: Array | None) -> None:
-        count, needed = len(self.channels), (options.array or expect or self.array).channels
-        cut = not (options.channels or options.array) and count < self.file_channels
-        if cut and self.format not in ("foa", "n3d", "fuma"):
-            count = self.file_channels  # only ambisonics has a first order to cut to
-        if count != needed or (cut and count > 4):
-            subject = "--channels selects" if options.channels else "has"
-            hint = "; choose them with --channels" if count > needed and not options.channels else ""
-            if (count, expect) == (4, STEREO):
-                hint = "; `seld convert --to stereo` makes it from foa"
-            owner = options.array or expect or self.format
-            raise InputError(self.path, f"{subject} {_channels(count)}, but {owner} needs {needed}{hint}")
-        if expect and self.array != expect:
-            cause = f"--format is {self.format}" if options.format else f"declares the format {self.format}"
-            raise InputError(self.path, f"{cause}, but {expect} audio is needed here")
-        if self.declared not in (None, self.format):
-            self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
-
-
-def _resampled(blocks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
+def resampled(blocks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
+    """Float32 blocks shaped (samples, channels), at another rate."""
     if old_rate == new_rate:
         yield from blocks
         return
@@ -187,33 +166,31 @@ def _resampled(blocks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> It
     resampler = None
     for block in blocks:
         resampler = resampler or soxr.ResampleStream(old_rate, new_rate, block.shape[1], dtype="float32")
-        if len(resampled := resampler.resample_chunk(block)):
-            yield resampled
+        if len(ready := resampler.resample_chunk(block)):
+            yield ready
     if resampler and len(rest := resampler.resample_chunk(block[:0], last=True)):
         yield rest
 
 
-def _channels(count: int) -> str:
-    return f"{count} channel{'s' * (count != 1)}"
-
-
 @contextmanager
 def open_audio(
-    path: Path | str | Samples, options: AudioOptions = AudioOptions(), expect: Array | str | None = None
+    path: Path | str | Samples,
+    options: AudioOptions = AudioOptions(),
+    expect: Array | str | None = None,
+    otherwise: Array | None = None,
 ) -> Iterator[Recording]:
-    """Open a file, or `-` for WAV on standard input.
+    """Open a file, `-` for standard input, or samples in memory.
 
     `expect` is the array that the caller needs. It is assumed if neither `options` nor the file names one.
+    A caller that can also use a second array gives it as `otherwise`, for recordings that name another.
     """
-    if isinstance(path, Samples):
-        yield Recording(path.path, path, options, as_array(expect) if expect else None)
-        return
-    with open_decoder(path := Path(path)) as decoder:
-        yield Recording(path, decoder, options, as_array(expect) if expect else None)
+    opened = nullcontext(path) if isinstance(path, Samples) else open_decoder(Path(path), options.pcm)
+    with opened as decoder:
+        yield Recording(decoder, options, as_array(expect) if expect else None, otherwise)
 
 
 def read_audio(
-    path: Path,
+    path: Path | str | Samples,
     options: AudioOptions = AudioOptions(),
     expect: Array | str | None = None,
     rate: int | None = None,

@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seldcli.errors import InputError
+from seldcli.io.audio.decoder import Decoder
 from seldcli.spec.audio import MAX_CHANNELS
 
 
-class Samples:
+class Samples(Decoder):
     """Values shaped (samples, channels), at `rate` hertz. They are neither copied nor changed.
 
     Floats have full scale at 1. Integers have it at the limit of their type: uint8, int8, int16 or int32.
     """
 
     path = Path("samples")  # stands for a file's name in messages
-    declared = started = None
-    live = False
 
     def __init__(self, values: ArrayLike, rate: float) -> None:
         try:
@@ -35,11 +34,8 @@ class Samples:
             raise InputError(self.path, f"must be shaped (samples, channels), not {shape}; transpose them")
         if not isinstance(rate, Real) or not float(rate).is_integer():
             raise InputError(self.path, f"need their rate as a whole number of hertz, not {rate!r}")
-        self.rate = int(rate)
-        self.samples: int | None = shape[0]
-        self.channels: int = shape[1]
+        self.rate, self.samples, self.channels = int(rate), shape[0], shape[1]
         self.encoding = "PCM_16" if dtype.name == "int16" else "FLOAT"
-        self.notes: list[str] = []
 
     def blocks(self, length: int, start: int = 0) -> Iterator[np.ndarray]:
         dtype = self.values.dtype

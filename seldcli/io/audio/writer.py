@@ -1,4 +1,8 @@
-"""The one audio writer: WAV, or RF64 past 4 GiB. It never clips."""
+"""The one audio writer: WAV, or RF64 past 4 GiB. It never clips.
+
+libsndfile would clip, cannot write WAV to a pipe, and hides why a write failed. It also takes 34 ms
+to write a minute of 16-bit FOA, against 7.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +12,34 @@ from typing import BinaryIO
 
 import numpy as np
 
-from seldcli.io.atomic import replacing, writing
+from seldcli.io.atomic import writing, writing_seekable
 from seldcli.io.audio import wav
+from seldcli.io.audio.pcm import decode
 from seldcli.spec.common import STREAM
 
 _WIDENED_AT_ONCE = 1 << 20  # samples
 
 
+def _encode(samples: np.ndarray, encoding: str) -> np.ndarray | None:
+    """Samples in the layout of PCM_16, PCM_24 or FLOAT; None if they would clip."""
+    if encoding == "FLOAT":
+        return np.ascontiguousarray(samples, "<f4")
+    full_scale = 2.0 ** (8 * wav.ENCODINGS[encoding][1] - 1)
+    numbers = samples.ravel() * full_scale
+    np.rint(numbers, out=numbers)
+    if not -full_scale <= numbers.min(initial=0) <= numbers.max(initial=0) < full_scale:
+        return None
+    if encoding == "PCM_16":
+        return numbers.astype("<i2")
+    words = numbers.astype("<i4")
+    packed = np.empty(len(words), [("low", "<u2"), ("high", "u1")])
+    packed["low"], packed["high"] = words.view("<u2")[::2], words.view("u1")[2::4]
+    return packed.view("u1")
+
+
 class AudioWriter:
+    """What `write_audio` gives: it takes blocks until the file is closed."""
+
     def __init__(self, file: BinaryIO, header: wav.Header) -> None:
         self.file, self.header = file, header
         self.encoding = header.encoding or ""
@@ -29,7 +53,8 @@ class AudioWriter:
         if block.dtype == np.int16 and self.encoding == "PCM_16":
             data: np.ndarray | None = np.ascontiguousarray(block, "<i2")
         else:
-            data = wav.encode(block * np.float32(2**-15) if block.dtype == np.int16 else block, self.encoding)
+            floats = block * np.float32(2**-15) if block.dtype == np.int16 else block
+            data = _encode(floats, self.encoding)
         if data is None:
             self._widen()
             return self.write(block)
@@ -43,7 +68,7 @@ class AudioWriter:
             self.file.seek(self.offset + start * width)
             data = self.file.read(min(_WIDENED_AT_ONCE, self.count - start) * width)
             self.file.seek(self.offset + start * 4)
-            self.file.write(wav.decode(data, self.encoding).astype("<f4").data)
+            self.file.write(decode(data, self.encoding).astype("<f4").data)
         self.file.seek(self.offset + self.count * 4)
         self.encoding = "FLOAT"
 
@@ -69,7 +94,7 @@ def write_audio(
         with writing(path) as stream:
             yield AudioWriter(stream, header)
     else:
-        with replacing(path) as partial, partial.open("w+b") as file:
+        with writing_seekable(path) as file:
             writer = AudioWriter(file, header)
             yield writer
             writer._finish()

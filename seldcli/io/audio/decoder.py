@@ -1,0 +1,50 @@
+"""What the reader needs of any container."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from seldcli.errors import InputError
+
+BLOCK = 1 << 16  # samples; four channels of it stay in the processor's cache
+
+
+class Decoder:
+    """Samples as a file, a stream or memory holds them."""
+
+    path: Path
+    rate: int
+    channels: int
+    samples: int | None  # None on a stream
+    encoding: str  # by libsndfile's names
+    declared: str | None = None  # the format that the metadata names, one of `spec.FORMATS`
+    started: datetime | None = None  # by the recorder's clock, which has no time zone
+    notes: Sequence[str] = ()  # what is odd about the container
+    live = False  # a pipe, which can be read only once
+    surround_order = False  # the encoder may have reordered the channels, as if they were loudspeakers'
+
+    def blocks(self, length: int, start: int = 0) -> Iterator[np.ndarray]:
+        """Float32 blocks shaped (samples, channels), from sample `start`. Only the last is below `length`."""
+        raise NotImplementedError
+
+    def truncated(self, found: int, stated: int) -> InputError:
+        """The error for fewer samples than the header states."""
+        problem = f"is truncated: it holds {found / self.rate:g} s of the {stated / self.rate:g} s in its header"
+        advice = None if self.live else f"copy it again, or keep what is left with {ffmpeg_command(self.path)}"
+        return InputError(self.path, problem, advice=advice)
+
+
+def shell_word(path: Path) -> str:
+    """A path that neither a shell nor ffmpeg takes for anything else, such as an option or a protocol."""
+    risky = not path.is_absolute() and (str(path).startswith("-") or ":" in str(path))
+    return shlex.quote(f"./{path}" if risky else str(path))
+
+
+def ffmpeg_command(path: Path) -> str:
+    """A command, in backticks, that writes a WAV copy beside the file with every channel kept."""
+    is_wav = path.suffix.lower() == ".wav"
+    copy = path.with_stem(f"{path.stem}-copy") if is_wav else path.with_suffix(".wav")
+    return f"`ffmpeg -i {shell_word(path)} -c:a pcm_f32le -rf64 auto {shell_word(copy)}`"
