@@ -58,7 +58,8 @@ def from_stdin(monkeypatch, content):
 @pytest.mark.parametrize(
     ("container", "subtype"),
     [
-        *(("WAV", subtype) for subtype in (*wav.ENCODINGS, "ULAW")),
+        *(("WAV", subtype) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")),
+        ("WAV", "ULAW"),
         *(("WAVEX", "PCM_24"), ("WAVEX", "FLOAT"), ("RF64", "PCM_16"), ("RF64", "PCM_32")),
         *(("FLAC", "PCM_16"), ("FLAC", "PCM_24"), ("AIFF", "PCM_24"), ("CAF", "FLOAT")),
         *(("W64", "PCM_16"), ("AU", "PCM_16"), ("OGG", "VORBIS")),
@@ -179,7 +180,7 @@ def test_fuma_is_declared_by_suffix_or_guid_and_format_overrides_it(tmp_path, wa
     assert "declares fuma" in warnings[0]
     with pytest.raises(InputError, match="declares the format fuma, but mic"):
         read_audio(by_guid, expect="mic")
-    with pytest.raises(InputError, match="--format is mic, but foa"):
+    with pytest.raises(InputError, match="--format is foa, but mic"):
         read_audio(by_guid, AudioOptions("foa"), expect="mic")
 
 
@@ -283,10 +284,7 @@ def test_real_recordings(shared, seld, name, right, wrong):
 @pytest.mark.parametrize(
     ("samples", "message"),
     [
-        (SCENE * [1, 0, 1, 1], "channel 2 (Y) is dead"),
-        (SCENE * [0, 1, 1, 1] + [0.1, 0, 0, 0], "channel 1 (W) is dead"),
         (scene(places=[(20, 0), (100, 0)]), "channel 3 (Z) is dead (silent), so there is no elevation"),
-        (SCENE[:, [0, 0, 2, 3]], "channel 2 (Y) duplicates channel 1 (W)"),
         (SCENE[:, [0, 0]], "channel 2 (R) duplicates channel 1 (L)"),
         (np.clip(6 * SCENE, -1, 1), "channel 1 (W) is clipped"),
         (0 * SCENE, "digital silence"),
@@ -297,6 +295,26 @@ def test_faulty_channels_are_named_once(tmp_path, samples, message, warnings):
         for _ in range(2):
             assert sum(map(len, recording.blocks())) == len(samples)
     assert sum(message in each for each in warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("samples", "format", "message"),
+    [
+        (record(noise(2), (40, 20)) * [1, 0, 1, 1], None, r"channel 2 \(Y\) is dead"),
+        (SCENE * [0, 1, 1, 1] + [0.1, 0, 0, 0], "foa", r"channel 1 \(W\) is dead"),
+        (SCENE[:, [0, 0, 2, 3]], None, r"channel 2 \(Y\) duplicates channel 1 \(W\)"),
+        (scene("mic") * [1, 1, 0, 1], "mic", r"channel 3 \(BLD\) is dead"),
+        (np.vstack([scene(each=1), scene(each=2) * [1, 1, 1, 0]]), None, r"\(X\) is dead .* from about"),
+    ],
+)
+def test_wiring_that_would_give_wrong_directions_is_refused(tmp_path, samples, format, message):
+    with pytest.raises(InputError, match=message):
+        read_audio(save(tmp_path / "a.wav", samples), AudioOptions(format))
+
+
+def test_sources_in_one_plane_silence_a_channel_by_right(tmp_path, warnings):
+    read_audio(save(tmp_path / "a.wav", scene(places=[(0, 30), (180, -10)])))
+    assert not warnings
 
 
 @pytest.mark.parametrize("value", [np.nan, -np.inf, 1e30])
@@ -324,7 +342,7 @@ def test_bad_streams_are_errors(plain, tmp_path, monkeypatch):
         "truncated": plain.read_bytes()[:-800],
         "uncompressed WAV": save(tmp_path / "a.flac", SCENE).read_bytes(),
         "look like n3d": save(tmp_path / "a.wav", scene("n3d")).read_bytes(),
-        "goes on past": edited(plain, size=8000).read_bytes(),
+        "second recording": 2 * plain.read_bytes(),
     }
     for message, content in streams.items():
         with pytest.raises(InputError, match=message):

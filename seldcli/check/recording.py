@@ -1,131 +1,198 @@
 """What is wrong with a recording, its labels, or their fit to a model."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from seldcli.check.alignment import Intensity, misalignment
-from seldcli.errors import InputError, SeldError
+from seldcli.check.diagnosis import Diagnosis
+from seldcli.check.positions import PositionTest
+from seldcli.classes import positions
 from seldcli.events import Events
 from seldcli.features.sources import Source
+from seldcli.geometry import Fold
 from seldcli.io.audio import Recording
-from seldcli.io.audio.format_test import describe_mismatch
-from seldcli.io.audio.health import Finding
+from seldcli.io.audio.inspection import mismatch_problem
 from seldcli.io.labels import read_events
-from seldcli.microphones import STEREO, Array
+from seldcli.microphones import FOA, MIC, Array, Microphones
 from seldcli.model import unnamed
+from seldcli.spatial.ambisonics import to_foa
+
+_MOST_IN_A_TRACK = 4  # directions at once; STARSS puts all sources but actors in track 0, so a few are usual
 
 
 @dataclass(frozen=True)
-class Needs:
-    """What a model, or a class list alone, asks of the data."""
+class Requirements:
+    """What the data must suit."""
 
-    arrays: tuple[Array, ...] = ()
-    rate: int = 0
-    classes: tuple[str, ...] | None = None  # indices as text, for a model that was trained without names
-    owner: str = "given"
+    label_classes: tuple[str, ...] | None = None  # the names of the labels' indices
+    model_classes: tuple[str, ...] | None = None  # indices as text, if it was trained without names
+    arrays: tuple[Array, ...] = ()  # that the model reads
+    takes_foa: bool = False  # in place of those arrays
+    rate: int = 0  # the model's
 
     @classmethod
-    def of(cls, model_file: Path | None, classes: tuple[str, ...] | None = None) -> "Needs":
+    def of(cls, model_file: Path | None, label_classes: tuple[str, ...] | None = None) -> "Requirements":
         if not model_file:
-            return cls(classes=classes)
+            return cls(label_classes)
         from seldcli.io.modelfile import read_model
 
         model = read_model(model_file)
-        if classes and len(classes) != len(model.classes):
-            raise InputError(model_file, f"has {len(model.classes)} classes, but --classes {len(classes)}")
+        takes_foa = all(spec.for_foa for spec in model.features)
         rate = max(spec.rate for spec in model.features)
-        return cls(model.arrays, rate, model.names or classes or model.classes, "model's")
+        return cls(label_classes, model.classes, model.arrays, takes_foa, rate)
+
+    @property
+    def model_names(self) -> tuple[str, ...] | None:
+        classes = self.model_classes
+        return classes if classes and classes != unnamed(len(classes)) else None
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        """Those that should have labels."""
+        return self.model_names or self.label_classes or self.model_classes
 
 
-@dataclass
-class Report:
-    findings: list[tuple[str, Finding]] = field(default_factory=list)  # each with its place
-    kind: str | None = None  # format and rate; None if the recording is unreadable
-    seconds: float = 0.0
-    class_seconds: dict[int | str, float] = field(default_factory=dict)
-    most_sources: int = 0
-    pairs: np.ndarray = field(default_factory=lambda: np.zeros((0, 2, 3)))  # that alone prove no misalignment
-    level: bool = False  # their labels have no elevation
+@dataclass(frozen=True)
+class _Heard:
+    """The directions in one recording."""
 
-    def add(self, place: Path | str, text: str, serious: bool = True) -> None:
-        self.findings.append((str(place), Finding(text, serious)))
-
-    @contextmanager
-    def catching(self, path: Path) -> Iterator[None]:
-        """Makes a finding of what would stop another command."""
-        try:
-            yield
-        except InputError as error:
-            self.add(str(error).removesuffix(f": {error.problem}"), error.problem)
-        except OSError as error:
-            self.add(error.filename or path, error.strerror or str(error))
-
-    def lines(self) -> list[str]:
-        return [f"{place}: {'' if each.serious else 'warning: '}{each.text}" for place, each in self.findings]
+    intensity: Intensity
+    array: Array
+    fold: Fold | None
 
 
 def check_recording(
-    source: Source, labels: Path | None = None, needs: Needs | None = None, dialect: str | None = None
-) -> Report:
+    source: Source,
+    labels: Path | None = None,
+    requirements: Requirements | None = None,
+    dialect: str | None = None,
+) -> Diagnosis:
     """Read all of a recording, its twin and its labels. Bad files become findings, not exceptions."""
-    report, needs = Report(), needs or Needs()
-    heard: list[Intensity] = []
-    with report.catching(source.path), source.open_all(*needs.arrays) as recordings:
-        for recording in reversed(recordings):  # so that the report is left with the main one's format
-            heard += _listen(recording, report, bool(labels))
-        if recordings[0].rate < needs.rate:
-            lack = f"its rate of {recordings[0].rate} Hz is below the model's {needs.rate} Hz"
-            report.add(source.path, f"{lack}, so the top bands will be empty", serious=False)
+    diagnosis, requirements = Diagnosis(), requirements or Requirements()
+    names_another = source.options.array not in (None, MIC) or source.options.format not in (None, "mic")
+    arrays = (FOA,) if requirements.takes_foa and names_another else requirements.arrays
+    heard = []
+    with diagnosis.catching(source.path), source.open_all(*arrays) as recordings:
+        for recording in reversed(recordings):  # so that the main one's format is the last to be noted
+            if directions := _check_audio(recording, diagnosis, locate=bool(labels)):
+                heard.append(directions)
+        if recordings[0].rate < requirements.rate:
+            lack = f"its rate of {recordings[0].rate} Hz is below the model's {requirements.rate} Hz"
+            diagnosis.add(source.path, f"{lack}, so the top bands will be empty", serious=False)
     if labels:
-        with report.catching(labels):
-            _check_labels(labels, read_events(labels, dialect), heard, report, needs)
-    return report
+        with diagnosis.catching(labels):
+            events = read_events(labels, dialect)
+            if diagnosis.kind and (problem := events.overrun(diagnosis.seconds)):
+                diagnosis.add(labels, problem)
+            _check_tracks(labels, events, diagnosis)
+            _check_directions(labels, events, heard, diagnosis)
+            _count_classes(_named(labels, events, requirements, diagnosis), diagnosis)
+    return diagnosis
 
 
-def _listen(recording: Recording, report: Report, locate: bool) -> list[Intensity]:
+def _check_audio(recording: Recording, diagnosis: Diagnosis, locate: bool) -> _Heard | None:
     """Check the channels, and return the directions in them if they are wanted and can be trusted."""
-    inspection, intensity = recording.inspection(test_format=True), Intensity(recording.array, recording.rate)
-    for block in recording.raw_blocks():
-        inspection.watch(block)
-        inspection.mismatch()
+    inspection, recorded = recording.inspection(test_format=True), recording.recorded
+    position_test = None
+    if isinstance(recorded, Microphones) and recording.has_given_array:
+        position_test = PositionTest(recorded, recording.channels, recording.rate, recording.samples)
+
+    def inspected() -> Iterator[np.ndarray]:
+        for raw in recording.raw_blocks():
+            inspection.watch(raw)
+            inspection.mismatch()  # while the health is that of the part that was tested
+            inspection.health.check_wiring()
+            block = recording.corrected(raw)
+            if position_test:
+                position_test.watch(block)
+            yield block
+
+    blocks, intensity = inspected(), Intensity(recorded, recording.rate)
+    if locate and isinstance(recorded, Microphones) and recorded != MIC:
+        blocks, intensity = to_foa(blocks, recorded, recording.rate), Intensity(FOA, recording.rate)
+    for block in blocks:
         if locate:
-            intensity.watch(recording.corrected(block))
-    report.kind = f"{recording.format} at {recording.rate} Hz"
-    report.seconds = inspection.health.samples / recording.rate
+            intensity.watch(block)
+    inspection.health.check_wiring(final=True)
+
+    name = recorded if recording.has_given_array else recording.format
+    diagnosis.kind = f"{name} at {recording.rate} Hz"
+    diagnosis.seconds = inspection.health.samples / recording.rate
     for note in recording.notes:
-        report.add(recording.path, note, serious=False)
-    report.findings += [(str(recording.path), finding) for finding in inspection.health.findings()]
-    if likely := inspection.mismatch(final=True):
-        text = (
-            recording.mismatch_text(likely)
-            if recording.assumed
-            else describe_mismatch(recording.format, likely)
-        )
-        report.add(recording.path, text, serious=recording.assumed)
-    return [] if (likely and recording.assumed) or inspection.health.wiring_faults() else [intensity]
+        diagnosis.add(recording.path, note, serious=False)
+    for finding in inspection.health.findings():
+        diagnosis.add(recording.path, finding.text, finding.serious)
+    mismatch = inspection.mismatch(final=True)
+    if refusal := recording.refusal(mismatch):
+        diagnosis.add(recording.path, f"{refusal.problem}; {refusal.advice}")
+    elif mismatch:
+        diagnosis.add(recording.path, mismatch_problem(recording.format, mismatch), serious=False)
+    misfit = position_test.problem() if position_test else None
+    if misfit:
+        diagnosis.add(recording.path, misfit)
+    # Labels are not blamed for directions that the audio has wrong.
+    is_trusted = not (refusal or misfit or inspection.health.wiring_faults())
+    return _Heard(intensity, recorded, recording.fold) if locate and is_trusted else None
 
 
-def _check_labels(path: Path, events: Events, heard: list[Intensity], report: Report, needs: Needs) -> None:
-    if report.kind and (problem := events.overrun(report.seconds)):
-        report.add(path, problem)
-    for intensity in heard:
-        level = events.stereo or intensity.array == STEREO
-        pairs = intensity.pairs(events.folded() if level else events, level)
-        if problem := misalignment(pairs, level):
-            report.add(path, problem + (f" in the {intensity.array} recording" if len(heard) > 1 else ""))
+def _check_tracks(path: Path, events: Events, diagnosis: Diagnosis) -> None:
+    if not len(events):
+        return
+    keys = np.column_stack([events.frame, events.label, events.track])
+    distinct, rows = np.unique(keys, axis=0, return_counts=True)
+    if rows.max() > _MOST_IN_A_TRACK:
+        frame, label, track = distinct[rows.argmax()].tolist()
+        name = events.names[label] if events.names else label
+        problem = f"track {track} of class {name} has {rows.max()} directions at {frame / events.frame_rate:g} s"
+        diagnosis.add(path, f"{problem}; each row counts as a source, so keep one for each source and frame")
+
+
+def _check_directions(path: Path, events: Events, heard: list[_Heard], diagnosis: Diagnosis) -> None:
+    for each in heard:
+        fold = each.fold or events.fold
+        if each.fold and events.fold and each.fold != events.fold:
+            continue  # each has lost what the other kept
+        pairs = each.intensity.pairs(events.folded(fold))
+        if problem := misalignment(pairs, fold):
+            diagnosis.add(path, f"{problem} in the {each.array} recording" if len(heard) > 1 else problem)
         else:
-            report.pairs, report.level = pairs, level
-    if needs.classes and events.names and needs.classes == unnamed(len(needs.classes)):
-        report.add(path, "has class names, but the model only indices; scoring will need --classes", False)
-    elif needs.classes:
-        try:
-            events = events.with_classes(needs.classes)
-        except SeldError as error:
-            report.add(path, f"does not fit the {needs.owner} classes: {str(error).partition(';')[0]}")
+            diagnosis.pairs, diagnosis.fold = pairs, fold
+
+
+def _named(path: Path, events: Events, requirements: Requirements, diagnosis: Diagnosis) -> Events:
+    """The events with their classes' names, as far as they fit the lists."""
+    label_classes, model_names = requirements.label_classes, requirements.model_names
+    if label_classes and (misfit := _misfit(events, label_classes)):
+        diagnosis.add(path, f"does not fit the given classes: {misfit}")
+        return events
+    if label_classes:
+        events = events.with_classes(label_classes)
+    if not requirements.model_classes:
+        return events
+    if events.names and not model_names and not label_classes:
+        diagnosis.add(path, "has class names, but the model only indices; scoring will need --classes", False)
+    elif misfit := _misfit(events, requirements.model_classes, by_index=not model_names):
+        diagnosis.add(path, f"does not fit the model's classes: {misfit}")
+    elif model_names or not events.names:
+        return events.with_classes(requirements.model_classes)
+    return events
+
+
+def _misfit(events: Events, classes: tuple[str, ...], by_index: bool = False) -> str | None:
+    """A class of the events that the list lacks, in words."""
+    used = np.unique(events.label).tolist()
+    if events.names and not by_index:
+        places = positions(events.names, classes)
+        strangers = [events.names[label] for label in used if places[label] < 0]
+        return f"class {strangers[0]!r} is not among the {len(classes)} classes" if strangers else None
+    return f"class {used[-1]} is outside 0 to {len(classes) - 1}" if used and used[-1] >= len(classes) else None
+
+
+def _count_classes(events: Events, diagnosis: Diagnosis) -> None:
     for label, rows in zip(*np.unique(events.label, return_counts=True), strict=True):
-        report.class_seconds[events.names[label] if events.names else int(label)] = rows / events.frame_rate
-    report.most_sources = int(np.bincount(events.frame).max(initial=0))
+        name = events.names[label] if events.names else int(label)
+        diagnosis.class_seconds[name] = rows / events.frame_rate
+    diagnosis.most_sources = int(np.bincount(events.frame).max(initial=0))

@@ -1,5 +1,6 @@
 """When a sound reaches each microphone: as heard, whatever their positions, and as their positions predict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,9 +12,9 @@ from seldcli.sphere import surface_response
 
 _LAG_STEP = 20e-6  # seconds; a parabola finds the peak between steps
 _MOST_REFERENCES = 6  # microphones with which every other is compared
-_CLEAR = 0.35  # the clearest windows of talkers in an office reach 0.4
+_CLEAR = 0.3  # the clearest windows of talkers in an office reach 0.4
 _CONCORDANT = 5e-6  # seconds; such windows stay under 2e-6
-_FEWEST_WINDOWS = 4
+_FEWEST_WINDOWS = 3
 _DIRECTIONS = 3000  # about 4 degrees apart
 
 
@@ -24,6 +25,14 @@ class Arrivals:
     seconds: np.ndarray  # (windows, microphones), from the mean of all microphones
     clarity: np.ndarray  # (windows,); 1 where one plane wave explains all phases, near 0.1 for noise
     discord: np.ndarray  # (windows,); seconds by which the pairs' delays contradict each other
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Arrivals"]) -> "Arrivals":
+        return cls(
+            np.concatenate([part.seconds for part in parts]),
+            np.concatenate([part.clarity for part in parts]),
+            np.concatenate([part.discord for part in parts]),
+        )
 
     def clearest(self, most: int = 12) -> np.ndarray:
         """The indices of the windows whose times can best be trusted; none, if too few can."""
@@ -50,10 +59,15 @@ def predicted_arrivals(array: Microphones, hertz: np.ndarray) -> np.ndarray:
     return _predicted(array, tuple(hertz))
 
 
-def arrival_errors(heard: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """For each window, the root mean square of the seconds that the best direction leaves unexplained."""
-    squares = (heard**2).sum(axis=1)[:, None] - 2 * heard @ predicted.T + (predicted**2).sum(axis=1)
-    return np.sqrt(np.maximum(squares.min(axis=1), 0) / heard.shape[1])
+def unexplained(heard: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Seconds, shaped like `heard`, that remain once each window's best direction is taken away."""
+    distances = (predicted**2).sum(axis=1) - 2 * heard @ predicted.T  # but for a constant in each row
+    return heard - predicted[distances.argmin(axis=1)]
+
+
+def arrival_error(heard: np.ndarray, predicted: np.ndarray) -> float:
+    """What remains unexplained in the median window, as a share of the array's usual delays."""
+    return float(np.median(unexplained(heard, predicted).std(axis=1)) / predicted.std())
 
 
 @lru_cache(maxsize=4)

@@ -80,17 +80,24 @@ class _Patches:
         doubt = min(high - low, 1) * (_REFLECTION_BIAS * sameness**2 + self.windows**-0.5)
         return bool(abs(middle) - doubt > (_CAPSULE_TOLERANCE if format == "aformat" else _TOLERANCE))
 
+    def _disagree_in_the_bass(self) -> bool:
+        """Whether channels have opposite signs there, which those on a small sphere never do."""
+        least = self.products[self.bands == 0].real.min(axis=(1, 2))
+        return len(least) >= _ENOUGH_PATCHES // 2 and self.are_broadband() and bool(np.median(least) < 0)
+
     def mismatch(self, assumed: str) -> Mismatch | None:
         if np.median(self.misfits["aformat"]) < _ONE_SIGNAL:
             return None
+        best = self.best_fit()
+        if assumed == "mic":
+            return best if best.exact or self._disagree_in_the_bass() else None
+        is_clear = self.contradict(assumed) and (best.exact or self.are_broadband())
+        return best if is_clear and best.likely != assumed else None
+
+    def best_fit(self) -> Mismatch:
         handicapped = {**self.costs, "aformat": _CAPSULE_HANDICAP * self.costs["aformat"]}
         likely = min(handicapped, key=handicapped.__getitem__)
-        exact = self.costs[likely] < _EXACT
-        if assumed == "mic":
-            return Mismatch(likely, exact) if exact else None
-        if not self.contradict(assumed) or not (exact or self.are_broadband()) or likely == assumed:
-            return None
-        return Mismatch(likely if self.costs[likely] < _WORST_RIVAL else UNKNOWN, exact)
+        return Mismatch(likely if self.costs[likely] < _WORST_RIVAL else UNKNOWN, self.costs[likely] < _EXACT)
 
 
 @dataclass(frozen=True)
@@ -122,24 +129,21 @@ class Evidence:
 
     @cached_property
     def microphones(self) -> str | None:
-        """`mic` or SPACED for spaced microphones, with UNKNOWN if their shape is; None for ambisonics."""
+        """`mic` or SPACED for spaced microphones, UNKNOWN if they show no delays; None for ambisonics."""
         has_bass = (self.patches.bands == 0).any()
         if not (has_bass and self.spacing.is_spaced()):
             return None
-        is_tetrahedron = self.spacing.is_tetrahedron()
-        if is_tetrahedron is None:
+        if not self.spacing.has_delays():
             return UNKNOWN if self.patches.are_broadband() else None
-        return "mic" if is_tetrahedron else SPACED
+        return "mic" if self.spacing.is_tetrahedron() else SPACED
 
     def mismatch(self, assumed: str) -> Mismatch | None:
-        if self.microphones == assumed or (self.microphones, assumed) == (UNKNOWN, "mic"):
-            return None
-        if self.microphones:
-            return Mismatch("mic" if self.microphones == "mic" else SPACED)
-        if assumed == "mic" and self.spacing.bass_coherence < 0:  # capsules on a small sphere agree there
-            likely = min(self.patches.costs, key=self.patches.costs.__getitem__)
-            return Mismatch(likely) if self.patches.are_broadband() else self.patches.mismatch(assumed)
-        return self.patches.mismatch(assumed)
+        if assumed == "mic" and self.spacing.is_b_format() and self.patches.are_broadband():
+            return self.patches.best_fit()
+        if self.microphones is None:
+            return self.patches.mismatch(assumed)
+        could_be = ("mic", UNKNOWN) if assumed == "mic" else ()
+        return None if self.microphones in could_be else Mismatch(self.microphones)
 
     def has_alibi(self, assumed: str, likely: str) -> bool:
         """Whether it speaks for the assumed format against the likely one."""

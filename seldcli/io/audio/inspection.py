@@ -37,7 +37,7 @@ class Inspection:
         format, evidence = self.health.format, test.evidence
         if evidence and (own := evidence.mismatch(format)):
             # A dead or doubled channel upsets the ratio of powers, and has a message of its own.
-            is_sure = own.exact or own.likely in ("mic", SPACED)
+            is_sure = own.exact or evidence.microphones in ("mic", SPACED)
             return own if is_sure or not self.health.wiring_faults() else None
         shared = self._ask_others()
         if shared and evidence and evidence.has_alibi(format, shared.likely):
@@ -70,6 +70,7 @@ def mismatch_advice(format: str, mismatch: Mismatch, expect: Array | None) -> st
     elif mismatch.exact:
         advice = f"give --format {likely}"
     else:
-        others = ", ".join(name for name in AMBISONIC_FORMATS if name != format)
+        formats = (*AMBISONIC_FORMATS, "mic") if likely == UNKNOWN else AMBISONIC_FORMATS
+        others = ", ".join(name for name in formats if name != format)
         advice = f"give the --format that the recorder wrote ({others}), or --array for separate microphones"
     return f"{advice} ({override} overrides)"

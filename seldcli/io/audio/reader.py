@@ -47,7 +47,7 @@ class Recording:
             layout = choose_layout(decoder, options, expect, otherwise)
         self.channels, self.format, self.assumed = layout.channels, layout.format, layout.assumed
         self.recorded, self.array, self.declared = layout.recorded, layout.array, layout.declared
-        self._matrix = layout.matrix
+        self._matrix, self.has_given_array = layout.matrix, options.array is not None
         if self.declared not in (None, self.format):
             self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
         self._inspected = False
@@ -100,7 +100,7 @@ class Recording:
     def inspection(self, test_format: bool) -> Inspection:
         """A watcher for `raw_blocks`."""
         health = Health(self.path, self.rate, self.format, self.channels)
-        is_testable = test_format and self.format != "stereo" and not self._options.array
+        is_testable = test_format and self.format != "stereo" and not self.has_given_array
         return Inspection(health, FormatTest(self.rate, self.samples) if is_testable else None, self._ask_others)
 
     def refusal(self, mismatch: Mismatch | None) -> InputError | None:

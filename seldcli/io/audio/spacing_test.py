@@ -5,12 +5,14 @@ hear it with fixed gains, at instants that depend on its direction.
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from seldcli.geometry import unit
 from seldcli.io.audio.windows import BAND_BINS, band_products
-from seldcli.microphones import MIC
-from seldcli.spatial.arrivals import arrival_errors, heard_arrivals, predicted_arrivals
+from seldcli.microphones import MIC, Microphones
+from seldcli.spatial.arrivals import Arrivals, arrival_error, heard_arrivals, predicted_arrivals
 
 _OPEN_TETRAHEDRON = replace(MIC, on_sphere=False)  # as room simulators make DCASE's format
 _PAIRS = np.triu_indices(4, 1)
@@ -24,8 +26,10 @@ _BASS_COHERENCE = 0.8  # of the pair that agrees least: under 0.5, against 0.9
 _OUT_OF_PHASE = 0.2  # share of the treble's cross-power; 0 for a plane wave at one point, 0.5 if spaced
 _LEAST_DELAY = 15e-6  # seconds, as a root mean square
 _TETRAHEDRON_ERROR = 0.15  # of its delays: under 0.05 for the tetrahedron, over 0.2 for a ReSpeaker
-_SIMULATION_ERROR = 0.04
-_LEAST_SHADOW = 0.5  # dB lost above 3 kHz for each 100 µs of delay: SHADOWS
+_SIMULATION_ERROR = 0.025
+_LEAST_SHADOW = 0.25  # of the sphere's: 0.7 for an Eigenmike's capsules, under 0.2 for open microphones
+_CLEAR_SHADOW = 1.8  # dB; from straight behind a capsule there is less
+_DIRECT = 0.6  # clarity, under which reflections fill the shadow
 _SHADOW_HERTZ = 3000
 
 
@@ -39,49 +43,60 @@ class Spacing:
         first, second = _PAIRS
         self._coherence = self.products[..., first, second] / np.sqrt(powers[..., first] * powers[..., second])
         self.bass_coherence = float(np.median(self._coherence[:, 0].real.min(axis=1)))
+        self._bass_balance = _balance(spectra[..., :BAND_BINS])
+        self._gains = np.median(self._bass_balance, axis=0)
+
+    def is_b_format(self) -> bool:
+        """Whether the first channel is the loudest and the rest disagree in the bass, as on no small sphere."""
+        return self.bass_coherence < 0 and bool(self._gains[0] - self._gains[1:].mean() > _EQUAL_GAINS)
 
     def is_spaced(self) -> bool:
-        balance = _balance(self._spectra[..., :BAND_BINS])
-        gains = np.median(balance, axis=0)
         treble = self._coherence[:, _TREBLE_BANDS]
         out_of_phase = (treble.imag**2).sum(axis=-1) / ((np.abs(treble) ** 2).sum(axis=-1) + 1e-30)
-        if np.median((balance - gains).std(axis=1)) > _STEADY_GAINS:
+        if np.median((self._bass_balance - self._gains).std(axis=1)) > _STEADY_GAINS:
             return False
-        is_equal, is_coherent = np.ptp(gains) < _EQUAL_GAINS, self.bass_coherence > _BASS_COHERENCE
+        is_equal, is_coherent = np.ptp(self._gains) < _EQUAL_GAINS, self.bass_coherence > _BASS_COHERENCE
         if is_equal and is_coherent:
             return True
         # One steady source can give ambisonics either of those signs, but no delays besides.
-        return (is_equal or is_coherent) and np.median(out_of_phase) > _OUT_OF_PHASE and self._has_delays()
+        return (is_equal or is_coherent) and np.median(out_of_phase) > _OUT_OF_PHASE and self.has_delays()
 
-    def is_tetrahedron(self) -> bool | None:
-        """For spaced microphones. None if too few sounds were clear enough to tell."""
-        seconds, windows = self._clear_arrivals()
-        if not len(windows):
-            return None
-
-        def error(predicted: np.ndarray) -> float:
-            return float(np.median(arrival_errors(seconds, predicted)) / predicted.std())
-
-        if error(predicted_arrivals(_OPEN_TETRAHEDRON, self._hertz)) < _SIMULATION_ERROR:
-            return True
-        if error(predicted_arrivals(MIC, self._hertz)) > _TETRAHEDRON_ERROR:
-            return False
-        return self._hertz[-1] < 1.5 * _SHADOW_HERTZ or self._shadow(seconds, windows) > _LEAST_SHADOW
-
-    def _shadow(self, seconds: np.ndarray, windows: np.ndarray) -> float:
-        """How much treble the later microphones lose, as they do behind a sphere: dB for each 100 µs."""
-        gains = np.median(_balance(self._spectra[..., :BAND_BINS]), axis=0)
-        treble = _balance(self._spectra[windows][..., self._hertz > _SHADOW_HERTZ]) - gains
-        return float(-1e-4 * (treble * seconds).sum() / (seconds**2).sum())
-
-    def _has_delays(self) -> bool:
-        seconds, windows = self._clear_arrivals()
+    def has_delays(self) -> bool:
+        """Whether clear sounds reach the channels at different times."""
+        seconds, windows = self._clear_arrivals
         return len(windows) > 0 and bool(np.median(seconds.std(axis=1)) > _LEAST_DELAY)
 
+    def is_tetrahedron(self) -> bool:
+        """For channels that have delays."""
+        if self._error(_OPEN_TETRAHEDRON) < _SIMULATION_ERROR:
+            return True
+        has_treble = self._hertz[-1] > 1.5 * _SHADOW_HERTZ
+        return self._error(MIC) < _TETRAHEDRON_ERROR and not (has_treble and self._lacks_shadow())
+
+    def _error(self, array: Microphones) -> float:
+        seconds, _ = self._clear_arrivals
+        return arrival_error(seconds, predicted_arrivals(array, self._hertz))
+
+    def _lacks_shadow(self) -> bool:
+        """Whether the treble's balance is that of open microphones, where a sphere would clearly change it."""
+        seconds, windows = self._clear_arrivals
+        if np.median(self._arrivals.clarity[windows]) < _DIRECT:
+            return False
+        treble = self._hertz > _SHADOW_HERTZ
+        heard = _balance(self._spectra[windows][..., treble]) - self._gains
+        expected = _balance(MIC.steering(self._hertz[treble], unit(-seconds @ MIC.points)))
+        share = (heard * expected).sum() / (expected**2).sum()
+        return bool(expected.std() > _CLEAR_SHADOW and share < _LEAST_SHADOW)
+
+    @cached_property
     def _clear_arrivals(self) -> tuple[np.ndarray, np.ndarray]:
-        arrivals = heard_arrivals(self._spectra, self._hertz, _LONGEST_DELAY)
-        windows = arrivals.clearest()
-        return arrivals.seconds[windows], windows
+        """Seconds shaped (windows, 4), and the indices of those windows."""
+        windows = self._arrivals.clearest()
+        return self._arrivals.seconds[windows], windows
+
+    @cached_property
+    def _arrivals(self) -> Arrivals:
+        return heard_arrivals(self._spectra, self._hertz, _LONGEST_DELAY)
 
 
 def _balance(spectra: np.ndarray) -> np.ndarray:
