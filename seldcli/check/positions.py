@@ -18,7 +18,8 @@ _SIZES = 2 ** (np.arange(-24, 25) / 8)  # from an eighth to eight times, 9% apar
 _NEAR_SIZES = 2 ** (np.arange(-2, 3) / 8)  # reflections make an array seem up to a sixth smaller than it is
 
 # Errors, as shares of the array's usual delays.
-_FITS = 0.06  # measured arrays stay under 0.04
+_FITS = 0.06  # a ReSpeaker gives 0.03, and a measured array of seven 0.05
+_EXPLAINED = 0.09  # the worst that short clips of those gave
 _MISFITS = 0.15  # so large that it is a finding even if nothing explains it
 _GAIN = 2  # by which an explanation must shrink the error
 _AS_GOOD = 0.015  # explanations this close to the best are named with it
@@ -48,7 +49,7 @@ class PositionTest:
         if not len(heard) or (error := _error(heard, predicted)) < _FITS:
             return None
         errors = self._swaps(heard, predicted) | self._size(heard, predicted) | self._products(heard)
-        bound = min(_FITS, error / _GAIN, min(errors.values()) + _AS_GOOD)
+        bound = min(_EXPLAINED, error / _GAIN, min(errors.values()) + _AS_GOOD)
         causes = [cause for cause, remaining in errors.items() if remaining <= bound]
         problem = f"the audio does not fit the positions of {self.array}"
         if causes:

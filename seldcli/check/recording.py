@@ -146,7 +146,9 @@ def _check_tracks(path: Path, events: Events, diagnosis: Diagnosis) -> None:
     if rows.max() > _MOST_IN_A_TRACK:
         frame, label, track = distinct[rows.argmax()].tolist()
         name = events.names[label] if events.names else label
-        problem = f"track {track} of class {name} has {rows.max()} directions at {frame / events.frame_rate:g} s"
+        problem = (
+            f"track {track} of class {name} has {rows.max()} directions at {frame / events.frame_rate:g} s"
+        )
         diagnosis.add(path, f"{problem}; each row counts as a source, so keep one for each source and frame")
 
 
@@ -188,7 +190,9 @@ def _misfit(events: Events, classes: tuple[str, ...], by_index: bool = False) ->
         places = positions(events.names, classes)
         strangers = [events.names[label] for label in used if places[label] < 0]
         return f"class {strangers[0]!r} is not among the {len(classes)} classes" if strangers else None
-    return f"class {used[-1]} is outside 0 to {len(classes) - 1}" if used and used[-1] >= len(classes) else None
+    return (
+        f"class {used[-1]} is outside 0 to {len(classes) - 1}" if used and used[-1] >= len(classes) else None
+    )
 
 
 def _count_classes(events: Events, diagnosis: Diagnosis) -> None:

@@ -68,7 +68,9 @@ class Survey:
             if absent := [name for name in self.classes if name not in self.seconds]:
                 diagnosis.add(place, f"classes without labels: {_listed(absent)}", serious=False)
             if rare := [name for name in self.classes if 0 < self.seconds[name] < least]:
-                diagnosis.add(place, f"classes under 1/{_RARE} of the commonest: {_listed(rare)}", serious=False)
+                diagnosis.add(
+                    place, f"classes under 1/{_RARE} of the commonest: {_listed(rare)}", serious=False
+                )
         return diagnosis
 
     def problems(self, serious: bool = True) -> int:
@@ -81,7 +83,9 @@ class Survey:
         return "\n".join([*self.together.lines(), *self._sizes(), *self._balance(), verdict])
 
     def _sizes(self) -> Iterator[str]:
-        for kind, number in Counter(diagnosis.kind for diagnosis in self.diagnoses if diagnosis.kind).most_common():
+        for kind, number in Counter(
+            diagnosis.kind for diagnosis in self.diagnoses if diagnosis.kind
+        ).most_common():
             seconds = sum(diagnosis.seconds for diagnosis in self.diagnoses if diagnosis.kind == kind)
             length = f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
             yield f"{_count(number, 'recording')}, {length}, read as {kind}"

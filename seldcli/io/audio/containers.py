@@ -42,7 +42,9 @@ def _adaptor(content: bytes, channels: int) -> np.ndarray:
         rows, columns = struct.unpack_from(f"{byte_order}II", content.ljust(8, b"\0"))
         if 0 < rows <= MAX_CHANNELS and 0 < columns <= channels and len(content) == 8 + 4 * rows * columns:
             matrix = np.frombuffer(content, f"{byte_order}f4", offset=8).reshape(rows, columns)
-            return np.pad(matrix.astype(float), [(0, 0), (0, channels - columns)])  # the rest are no ambisonics
+            return np.pad(
+                matrix.astype(float), [(0, 0), (0, channels - columns)]
+            )  # the rest are no ambisonics
     raise SeldError("its AmbiX adaptor matrix is damaged", "export it again, as basic AmbiX")
 
 
@@ -133,7 +135,9 @@ class SeemingLonger(io.FileIO):
         self._size = os.fstat(self.fileno()).st_size
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return super().seek(offset + _MP3_BITRATE_RANGE * self._size if whence == io.SEEK_END else offset, whence)
+        return super().seek(
+            offset + _MP3_BITRATE_RANGE * self._size if whence == io.SEEK_END else offset, whence
+        )
 
     def readinto(self, buffer: Any) -> int:
         if self.tell() <= self._size:

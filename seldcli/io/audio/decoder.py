@@ -12,6 +12,10 @@ from seldcli.errors import InputError
 BLOCK = 1 << 16  # samples; four channels of it stay in the processor's cache
 
 
+class Truncated(InputError):
+    """The audio ends too soon. All that came before is good."""
+
+
 class Decoder:
     """Samples as a file, a stream or memory holds them."""
 
@@ -30,11 +34,15 @@ class Decoder:
         """Float32 blocks shaped (samples, channels), from sample `start`. Only the last is below `length`."""
         raise NotImplementedError
 
-    def truncated(self, found: int, stated: int) -> InputError:
+    def truncated(self, found: int, stated: int) -> Truncated:
         """The error for fewer samples than the header states."""
-        problem = f"is truncated: it holds {found / self.rate:g} s of the {stated / self.rate:g} s in its header"
-        advice = None if self.live else f"copy it again, or keep what is left with {ffmpeg_command(self.path)}"
-        return InputError(self.path, problem, advice=advice)
+        problem = (
+            f"is truncated: it holds {found / self.rate:g} s of the {stated / self.rate:g} s in its header"
+        )
+        advice = (
+            None if self.live else f"copy it again, or keep what is left with {ffmpeg_command(self.path)}"
+        )
+        return Truncated(self.path, problem, advice=advice)
 
 
 def shell_word(path: Path) -> str:

@@ -19,7 +19,7 @@ _SAME = 1e-7  # of a channel's power, in its difference from another
 _QUIETEST = 1e-8  # mean power, under which rounding to 16 bits can silence a working channel
 _STRETCH_SECONDS = 5  # for which a channel must be dead, if it is not throughout
 _LAWFUL = 0.1  # of W's power, by which X, Y and Z together may differ from it while sources overlap
-_EXACT = 1e-3  # the same, for sources that take turns
+_EXACT = 0.01  # the same, for sources that take turns
 _CHANCE_CLIPS = 2  # flat samples at full scale
 _HARMFUL_CLIPPING = 1e-3  # of a channel's samples
 

@@ -27,7 +27,9 @@ class Layout:
     array: Array  # what the caller gets: `recorded`, or FOA from its microphones
 
 
-def choose_layout(decoder: Decoder, options: AudioOptions, expect: Array | None, otherwise: Array | None) -> Layout:
+def choose_layout(
+    decoder: Decoder, options: AudioOptions, expect: Array | None, otherwise: Array | None
+) -> Layout:
     """Raises if the file cannot give what is expected. `open_audio` describes the arguments."""
     if options.array and options.format:
         raise SeldError("has both an array and a format given", "give only one")

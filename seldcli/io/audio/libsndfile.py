@@ -42,7 +42,11 @@ class _Libsndfile(Decoder):
             self._open(stack.enter_context(containers.WithStart(path, plain_start)))
         else:
             self._open(os.fsencode(path))
-        self.rate, self.channels, self.encoding = self._sound.samplerate, self._sound.channels, self._sound.subtype
+        self.rate, self.channels, self.encoding = (
+            self._sound.samplerate,
+            self._sound.channels,
+            self._sound.subtype,
+        )
         self.samples = self._sound.frames
         self.surround_order = containers.has_surround_order(start, self.channels)
         self._check_log()
@@ -101,7 +105,9 @@ class _Libsndfile(Decoder):
     def _measure_mp3(self, file: BinaryIO) -> None:
         """Decode it all, since libsndfile stops at a length that it guessed or that fits only a first part."""
         states_length = containers.mp3_states_length(file)
-        source = self._stack.enter_context((io.FileIO if states_length else containers.SeemingLonger)(self.path))
+        source = self._stack.enter_context(
+            (io.FileIO if states_length else containers.SeemingLonger)(self.path)
+        )
         self._open(source)
         count = sum(map(len, self._stored_blocks(BLOCK, 0)))
         file.seek(source.tell())

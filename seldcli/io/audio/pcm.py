@@ -13,7 +13,7 @@ import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io.audio import wav
-from seldcli.io.audio.decoder import Decoder
+from seldcli.io.audio.decoder import Decoder, Truncated
 from seldcli.spec.common import LABEL_RATE
 
 _LONGEST_TRAILER = 1 << 24  # bytes of metadata after a stream's samples
@@ -145,7 +145,7 @@ class PcmStream(_Pcm):
             raise self.truncated(self._position // self.frame_bytes, stated // self.frame_bytes)
         if self._position % self.frame_bytes > self.frame_bytes % 2:  # an odd size is padded by a byte
             advice = "check the channels and encoding in --pcm" if self.header.size is None else None
-            raise InputError(self.path, "is truncated: it ends in the middle of a sample", advice=advice)
+            raise Truncated(self.path, "is truncated: it ends in the middle of a sample", advice=advice)
 
     def _read_samples(self, count: int) -> bytes:
         """Up to `count` bytes, and none of the metadata that may follow the stated size."""

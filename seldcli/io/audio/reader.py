@@ -101,7 +101,9 @@ class Recording:
         """A watcher for `raw_blocks`."""
         health = Health(self.path, self.rate, self.format, self.channels)
         is_testable = test_format and self.format != "stereo" and not self.has_given_array
-        return Inspection(health, FormatTest(self.rate, self.samples) if is_testable else None, self._ask_others)
+        return Inspection(
+            health, FormatTest(self.rate, self.samples) if is_testable else None, self._ask_others
+        )
 
     def refusal(self, mismatch: Mismatch | None) -> InputError | None:
         """The error for channels that look like another format, unless the user or the file has the last word.

@@ -25,7 +25,9 @@ class LoudWindows:
         count = len(block) // self._length
         windows = block[: count * self._length].reshape(count, self._length, block.shape[1])
         loudness = np.abs(windows[:, ::_LOUDNESS_STRIDE, 0]).sum(axis=1)
-        picks = [first + loudness[first : first + self._group].argmax() for first in range(0, count, self._group)]
+        picks = [
+            first + loudness[first : first + self._group].argmax() for first in range(0, count, self._group)
+        ]
         tapered = np.multiply(windows[picks].swapaxes(1, 2), self._taper, order="C")
         spectra = np.fft.rfft(tapered, norm="forward")  # unscaled, NumPy would work in double precision
         return spectra[..., self._bins].copy()

@@ -15,7 +15,9 @@ from seldcli.spec.audio import AudioOptions
 _SECONDS = 10  # from the start of each witness
 
 
-def shared_mismatch(decoder: Decoder, channels: tuple[int, ...], assumed: str, options: AudioOptions) -> Mismatch | None:
+def shared_mismatch(
+    decoder: Decoder, channels: tuple[int, ...], assumed: str, options: AudioOptions
+) -> Mismatch | None:
     """What the run's files show together, of those in this one's folder with its container and rate."""
     groups = options.witnesses or {}
     paths = groups.get(str(decoder.path.parent), groups.get("", ()))
