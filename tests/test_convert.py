@@ -169,7 +169,9 @@ def test_convert_splits_a_table_or_keeps_it_whole(seld, table, tmp_path):
 
 
 def test_a_tables_names_cannot_lead_out_of_the_folder(seld, tmp_path):
-    path = put(tmp_path / "t.csv", f"file,{HEADER}\n../a.wav,0,1,dog,0,0\nC:\\b.wav,0,1,cat,0,0\n/c.wav,,,,,\n")
+    path = put(
+        tmp_path / "t.csv", f"file,{HEADER}\n../a.wav,0,1,dog,0,0\nC:\\b.wav,0,1,cat,0,0\n/c.wav,,,,,\n"
+    )
     seld("convert", path, "--to", "seld", "-o", tmp_path / "out", "-j", 1)
     found = {each.name: each.read_text()[:4] for each in (tmp_path / "out").iterdir()}
     assert found == {"a.csv": "0,1,", "b.csv": "0,0,", "c.csv": ""}

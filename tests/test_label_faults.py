@@ -96,7 +96,7 @@ def test_each_listed_event_comes_out_once(saved, text, events):
         ("20,3,60,5\n21,3,60,5", "polar", ["2,2.2,3,60,5"]),
         ("4,2,2.0,2.0,0.0\n5,2,2.0,2.0,0.0", "l3das", ["0.4,0.6,2,45,0"]),
         ("4,2,0.0,1.5,0.0", "l3das", ["0.4,0.5,2,90,0"]),
-        ("4,2,1,1,0", "l3das", ["0.4,0.5,2,45,0"]),
+        ("4,2,-1,1,0", "l3das", ["0.4,0.5,2,135,0"]),
         (
             "File,Start,End,Class,X,Y,Z\n7.wav,1,2,Tap,0,2,0\n8.wav,3,4,Tap,1,0,1",
             "l3das",
@@ -115,6 +115,13 @@ def test_a_file_with_two_readings_needs_the_dialect_that_the_error_names(saved, 
 )
 def test_ordinary_predictions_leave_no_doubt(saved, text):
     assert format_events(read_events(saved(text))).split() == text.split()
+
+
+@pytest.mark.parametrize(
+    "text", ["5,1,1,-2,-1\n6,1,1,-2,-1", "0,8,3,40,0", "0,8,3,1,0\n0,9,1,0,2", "0,4,2,3,1,150"]
+)
+def test_a_short_clips_references_leave_no_doubt(saved, text):
+    assert read_labels(saved(text)).dialect.name in ("polar", "polar-cm")
 
 
 def test_a_workbook_is_told_to_be_saved_as_csv(saved):

@@ -12,6 +12,8 @@ from seldcli.geometry import angle_between, to_angles, to_vectors
 from seldcli.io.labels import dialects, read_events, read_labels, table, write_events
 from seldcli.io.labels.classlist import load_classes
 from seldcli.io.labels.writer import format_events
+from seldcli.io.modelfile import read_model, write_model
+from seldcli.model import unnamed
 from seldcli.spec.labels import DIALECTS as DIALECT_NAMES
 from seldcli.spec.labels import TIMED_DIALECTS
 
@@ -286,12 +288,14 @@ def test_a_title_never_becomes_a_class(tmp_path, title):
     assert load_classes(tmp_path / "a.txt") == ("dog", "name", "cat")
 
 
-def test_class_lists_in_text_and_in_models(tmp_path, trained, scenes, untrained):
+def test_class_lists_in_text_and_in_models(tmp_path, untrained, scenes):
     (tmp_path / "a.txt").write_text("Class\nspeech, female\n\nowl\n")
     assert load_classes(tmp_path / "a.txt") == ("speech, female", "owl")
-    assert load_classes(trained) == load_classes(scenes / "classes.txt")
+    assert load_classes(untrained) == load_classes(scenes / "classes.txt")
+    model = read_model(untrained)
+    write_model(tmp_path / "bare.safetensors", replace(model, classes=unnamed(len(model.classes))))
     with pytest.raises(InputError, match="without class names"):
-        load_classes(untrained)
+        load_classes(tmp_path / "bare.safetensors")
 
 
 def test_class_lists(saved):

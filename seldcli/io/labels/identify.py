@@ -89,7 +89,7 @@ def _from_values(table: Table, given: str | None, expected: str | None) -> Diale
     if width in (5, 6) and not given and _may_be_whole_seconds(table, expected):
         raise _doubt(table, "frame, class, track (polar) or start, end, class in whole seconds (events)")
     if width == 5:
-        return _five_columns(table, expected)
+        return _five_columns(table)
     if width == 6:
         return _six_columns(table, given or expected)
     if width == 7:
@@ -108,20 +108,20 @@ def _four_columns(table: Table, given: str | None, expected: str | None) -> Dial
 
 def _may_be_whole_seconds(table: Table, expected: str | None) -> bool:
     """Whether the first two columns fit as start and end, and as frame and class give only stray rows."""
-    first, second, third = table.numbers[:, :3].T
+    first, second = table.numbers[:, :2].T
     if not (second > first).all() or not _is_whole(table.numbers[:, :3]) or first.min() < 0:
         return False
     if expected and not _is_whole(table.numbers[:, 3:5]):  # a system's output, not a typed list
         return False
-    if np.ptp(first) == 0:  # a single frame, whose tracks would count from 0
-        return third.min() > 0
+    if np.ptp(first) == 0:  # a clip may hold just the last frame of a sound
+        return False
     cells = set(zip(first.tolist(), second.tolist(), strict=True))
     lasting = [{(frame - 1, label), (frame + 1, label)} & cells for frame, label in cells]
     return sum(map(bool, lasting)) < len(cells) / 2
 
 
-def _five_columns(table: Table, expected: str | None) -> Dialect:
-    """Frame, class, track, azimuth and elevation, unless the last values are all as small as a vector's."""
+def _five_columns(table: Table) -> Dialect:
+    """Frame, class, track, azimuth and elevation, unless the last three are written like a position."""
     last_three = table.numbers[:, 2:]
     track, angles = last_three[:, 0], last_three[:, 1:]
     if not np.abs(angles).max() <= _ROOM_SIZE or not angles.any():
@@ -130,12 +130,10 @@ def _five_columns(table: Table, expected: str | None) -> Dialect:
         advice = "fill in z, or if these are azimuth and elevation, delete the empty column"
         raise table.error(0, "has an empty sixth column after what may be x and y", advice)
     is_position = np.abs(track).max() <= _ROOM_SIZE and last_three.any(axis=1).all()
-    # We write a track as a whole number from 0, and angles mostly with decimals.
+    # A track is a bare whole number from 0. Small angles alone prove nothing: a talker may stand ahead.
     has_point = ["." in cell or "," in cell for cell in table.first_row]
     is_odd_track = (has_point[2] and not has_point[0]) or track.min() < 0 or not _is_whole(track)
-    is_reference = expected in ("polar", "polar-cm")  # which has whole angles, and tracks of any number
-    may_be_whole_metres = _is_whole(angles) and track.any() and not is_reference
-    if is_position and (is_odd_track or may_be_whole_metres):
+    if is_position and is_odd_track:
         raise _doubt(table, "track, azimuth, elevation (polar) or x, y, z (l3das)")
     return DIALECTS["polar"]
 
