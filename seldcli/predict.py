@@ -24,6 +24,7 @@ from seldcli.features.sources import Source
 from seldcli.features.windows import SPAN, Window, windows
 from seldcli.geometry import Fold
 from seldcli.io.atomic import streaming
+from seldcli.io.audio import Truncated
 from seldcli.io.labels.writer import write_pieces
 from seldcli.io.modelfile import read_model
 from seldcli.io.rawfile import write_raw
@@ -153,19 +154,19 @@ class Predictor:
 
 
 def _live_windows(blocks: Iterable[np.ndarray], spec: FeatureSpec, margin: int) -> Iterator[Window]:
-    """A stream's windows. Ctrl-C takes effect after those of the audio that has already come."""
-    interrupted = False
+    """A stream's windows. Ctrl-C or a cut is raised after those of all the audio that came before it."""
+    interruption: BaseException | None = None
 
     def until_interrupted() -> Iterator[np.ndarray]:
-        nonlocal interrupted
+        nonlocal interruption
         try:
             yield from blocks
-        except KeyboardInterrupt:
-            interrupted = True
+        except (KeyboardInterrupt, Truncated) as error:
+            interruption = error
 
     yield from windows(until_interrupted(), spec, margin, LIVE_SPAN)
-    if interrupted:
-        raise KeyboardInterrupt
+    if interruption:
+        raise interruption
 
 
 @contextmanager

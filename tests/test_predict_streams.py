@@ -105,13 +105,10 @@ def test_ctrl_c_keeps_the_rows_of_all_the_audio_so_far(seld, long_take, tmp_path
     assert 50 < max(kept)[0] < 60
 
 
-def test_a_stream_that_ends_inside_a_sample_keeps_its_rows(long_take, tmp_path):
-    from click.testing import CliRunner
-
-    from seldcli.cli.main import seld
-
-    arguments = ["predict", str(BEARING), "-", "-o", str(tmp_path / "live.csv"), "-j", "1"]
-    CliRunner().invoke(seld, arguments, input=six_seconds_of(long_take)[:-3], catch_exceptions=False)
+def test_a_stream_that_ends_inside_a_sample_keeps_its_rows(seld, long_take, tmp_path):
+    stream = six_seconds_of(long_take)[:-3]
+    result = seld("predict", BEARING, "-", "-o", tmp_path / "live.csv", "-j", 1, input=stream, status=1)
+    assert "truncated" in result.stderr
     assert 50 < max(cells(tmp_path / "live.csv"))[0] < 60
 
 

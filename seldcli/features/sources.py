@@ -58,10 +58,10 @@ class Source:
     @property
     def microphones(self) -> Microphones | None:
         """The `--array` that made the recording, as it stood. A features file remembers it."""
-        array, orientation = self.options.array, self.options.orientation
-        if self.is_features:
-            array, orientation = self._stored_array(), self._stored_reading().get("orientation")
-        return array.turned(Transform.rotation(*orientation)) if array and orientation else array
+        options = _made_with(self.path) if self.is_features else self.options
+        if options.array and options.orientation:
+            return options.array.turned(Transform.rotation(*options.orientation))
+        return options.array
 
     @property
     def fold(self) -> Fold | None:
@@ -74,8 +74,11 @@ class Source:
             return recordings[0].fold
 
     @contextmanager
-    def open(self, *needed: Array | None) -> Iterator[list[Recording]]:
-        """The recordings of the needed arrays; None takes what the file holds."""
+    def open(self, *needed: Array | None, otherwise: Array | None = None) -> Iterator[list[Recording]]:
+        """The recordings of the needed arrays; None takes what the file holds.
+
+        A recording that is said to be of another array than the needed one is given as `otherwise`.
+        """
         paired = self.twin or len(needed) > 1
         with ExitStack() as stack:
             recordings = []
@@ -83,7 +86,7 @@ class Source:
                 if array == MIC and paired:
                     opening = self._open_twin()
                 else:
-                    opening = open_audio(self.samples or self.path, self.options, array)
+                    opening = open_audio(self.samples or self.path, self.options, array, otherwise)
                 recordings.append(stack.enter_context(opening))
             seconds = [each.samples / each.rate for each in recordings if each.samples]
             if seconds and max(seconds) - min(seconds) > 1 / LABEL_RATE:
@@ -101,16 +104,12 @@ class Source:
         """This source as a file of features, which must have the given settings."""
         found = featurefile.stored_spec(self.path)
         if found not in (spec, spec.for_foa):
-            raise InputError(
-                self.path, f"was made with other settings than are needed: {found.differences(spec)}"
-            )
-        self._check_options()
+            problem = f"was made with other settings than are needed: {found.differences(spec)}"
+            raise InputError(self.path, problem)
+        self._check_options(found)
         file = featurefile.FeatureFile.open(self.path, spec)
-        if (
-            spec.floor_db
-            and file.hidden_frames is None
-            and share_at_floor(file.mapped(), spec) > _MOST_AT_FLOOR
-        ):
+        lacks_true_levels = spec.floor_db and file.hidden_frames is None
+        if lacks_true_levels and share_at_floor(file.mapped(), spec) > _MOST_AT_FLOOR:
             log.warning(f"{self.path}: its floor hides much of the quiet sound; run `seld features` again")
         return file
 
@@ -119,49 +118,49 @@ class Source:
         if self.is_features:
             yield from self.stored(spec).blocks()
             return
-        if (
-            spec.for_foa
-            and not self.twin
-            and (self.options.array or as_array(self.options.format or MIC)) != MIC
-        ):
-            spec = spec.for_foa
-        with self.open(*spec.arrays) as recordings:
+        with self.open(*spec.arrays, otherwise=FOA if spec.for_foa else None) as recordings:
+            if spec.for_foa and recordings[0].array == FOA:
+                spec = spec.for_foa
             yield from _extracted(recordings, spec, live=self.is_stream)
 
     def _open_twin(self) -> AbstractContextManager[Recording]:
         if not self.twin:
-            raise InputError(self.path, "its microphone-array twin is needed too; give --mic")
+            raise InputError(self.path, "its microphone-array twin is needed too", advice="give --mic")
         return open_audio(self.twin, AudioOptions(orientation=self.options.orientation), MIC)
 
-    def _stored_reading(self) -> dict[str, Any]:
-        """The audio options that a features file was made with."""
-        return sidecar.read(self.path).get("settings", {}).get("reading", {})
-
-    def _stored_array(self) -> Microphones | None:
-        described = sidecar.read(self.path).get("array")
-        try:
-            array = as_array(described) if described else None
-        except (KeyError, TypeError, ValueError, SeldError):
-            raise InputError(sidecar.path_of(self.path), "is damaged; run `seld features` again") from None
-        return array if isinstance(array, Microphones) else None
-
-    def _check_options(self) -> None:
+    def _check_options(self, spec: FeatureSpec) -> None:
         """Options cannot change features that are already made, so those given must have been used then."""
-        options, stored = self.options, self._stored_reading()
-        unused = [
-            name
-            for name, value in (("channels", options.channels), ("orientation", options.orientation))
-            if value and list(value) != stored.get(name)
-        ]
-        # A format that merely names the array is checked with the settings.
-        if options.format not in (None, stored.get("format"), *STANDARD_ARRAYS):
-            unused.append("format")
-        if options.array and options.array != (
-            self._stored_array() or featurefile.stored_spec(self.path).arrays[0]
-        ):
-            unused.append("array")
-        if unused:
-            raise InputError(self.path, f"was made without this --{unused[0]}; give it to `seld features`")
+        made_with = _made_with(self.path)
+        allowed = {
+            "channels": [made_with.channels],
+            "orientation": [made_with.orientation],
+            "format": [made_with.format, *STANDARD_ARRAYS],  # those only name the array, as the settings do
+            "array": [made_with.array or spec.arrays[0]],
+        }
+        for name, values in allowed.items():
+            if getattr(self.options, name) not in (None, *values):
+                raise InputError(
+                    self.path, f"was made without this --{name}", advice="give it to `seld features`"
+                )
+
+
+def _made_with(features: Path) -> AudioOptions:
+    """The options that `seld features` was given, from the file's sidecar."""
+    record = sidecar.read(features)
+    try:
+        reading = record.get("settings", {}).get("reading", {})
+        channels, orientation = reading.get("channels"), reading.get("orientation")
+        array = as_array(reading["array"]) if reading.get("array") else None
+        return AudioOptions(
+            format=reading.get("format"),
+            channels=tuple(channels) if channels else None,
+            orientation=tuple(orientation) if orientation else None,
+            array=array if isinstance(array, Microphones) else None,
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, SeldError):
+        raise InputError(
+            sidecar.path_of(features), "is damaged", advice="run `seld features` again"
+        ) from None
 
 
 def _extracted(
@@ -179,9 +178,8 @@ def _extracted(
 
 def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[str, Any]:
     """Write a recording's features, and return what their sidecar must hold."""
-    array = source.options.array
     # The official baselines know no other arrays, so their preset gives the maps that any FOA model takes.
-    expected = FOA if array and preset == "dcase" else only_array(preset)
+    expected = FOA if source.options.array and preset == "dcase" else only_array(preset)
     with source.open_all(expected) as recordings:
         with naming(source.path):
             spec = feature_spec(preset, *(each.array for each in recordings))
@@ -191,8 +189,7 @@ def save_features(source: Source, target: Path, preset: str = "dcase") -> dict[s
         else:
             with spooled(blocks) as spool:
                 featurefile.write_floored(target, spool, spec, official_floors(spool.blocks(), spec))
-    record = {"features": spec.to_json()}
-    return {**record, "array": array.to_json()} if array else record
+    return {"features": spec.to_json()}
 
 
 class Sources:
