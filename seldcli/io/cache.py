@@ -6,6 +6,7 @@ Any note may be lost, and the folder may be read-only. That may cost time or cau
 import json
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,4 +48,9 @@ def add(section: str, key: str, note: Any) -> None:
 
 
 def _page(section: str, key: str) -> Path:
-    return folder().joinpath(section, key[:_PAGE_DIGITS])
+    return _page_under(os.environ.get("XDG_CACHE_HOME"), section, key[:_PAGE_DIGITS])
+
+
+@cache  # building a path takes longer than reading the page
+def _page_under(_cache_home: str | None, section: str, name: str) -> Path:
+    return folder() / section / name

@@ -12,6 +12,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from seldcli.io import cache
 from seldcli.io.hashing import HEAD_BYTES, read_digest
 
+_SAMPLE_BYTES = 16 << 10  # reaches past the header of a recorder's file
 _TICK_NS = 20_000_000  # a file's times are this coarse, so a younger one could still change unseen
 
 
@@ -73,6 +74,6 @@ def code_digest() -> str:
 
 
 def _key(path: Path, its_stamp: Stamp) -> str:
-    # Files on two memory cards can have one stamp, so the head counts too.
-    with path.open("rb") as file:
-        return xxh3_128_hexdigest(repr(its_stamp).encode() + file.read(HEAD_BYTES))
+    # Files on two memory cards can have one stamp, so their first bytes count too.
+    with path.open("rb", buffering=0) as file:
+        return xxh3_128_hexdigest(repr(its_stamp).encode() + file.read(_SAMPLE_BYTES))

@@ -67,7 +67,7 @@ class Job:
     def is_current(self) -> bool:
         """Whether the outputs stand as they were written, from the same inputs, settings and code."""
         paths = *self.outputs, *self.extras, *self.inputs
-        if not all(path.is_file() and not is_stream(path) for path in paths):
+        if not all(path != STREAM and path.is_file() for path in paths):
             return False
         try:
             recipe = self._recipe()
