@@ -1,4 +1,4 @@
-"""Draw docs/office.png from the first table of docs/benchmarks.md."""
+"""Draw docs/office.png from office's table in docs/benchmarks.md."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -10,7 +10,8 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 def curves() -> dict[str, list[tuple[float, float]]]:
     """Each system's processor seconds and SELD scores."""
-    table = next(part for part in (DOCS / "benchmarks.md").read_text().split("\n\n") if part.startswith("|"))
+    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("## Office")[2]
+    table = next(part for part in section.split("\n\n") if part.startswith("|"))
     points = defaultdict(list)
     for row in table.splitlines()[2:]:
         system, _, seconds, *_, score = (cell.strip(" *") for cell in row.strip("|").split("|"))

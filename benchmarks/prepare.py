@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import librosa
 import numpy as np
 import soundfile
 import soxr
@@ -31,6 +30,7 @@ LAB_ARRAY = [
     (0, 0, 0),
 ]
 RESPEAKER_ARRAY = [(0.02285 * x, 0.02285 * y, 0) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))]
+RESPEAKER_DISTANCES = {"50cm": 0.5, "150cm": 1.5}  # metres, of the recordings that are used
 STARSS22_OUTPUT = "1_1_dev_split0_accdoa_foa_20240422221840_test"
 DIRECTIONS_HEADER = ("file", "room", "azimuth", "elevation", "distance_m")
 
@@ -83,9 +83,11 @@ def direct_angles(foa: np.ndarray) -> tuple[float, float]:
 
 def loudest_stretch(sound: np.ndarray) -> np.ndarray:
     """Of the parts within 30 dB of the peak, joined over pauses of under a second, the one of most energy."""
-    parts = librosa.effects.split(sound, top_db=30, frame_length=RATE // 100, hop_length=RATE // 100)
-    long_pauses = np.flatnonzero(parts[1:, 0] - parts[:-1, 1] >= RATE)
-    stretches = [sound[run[0, 0] : run[-1, 1]] for run in np.split(parts, long_pauses + 1)]
+    hop = RATE // 100
+    powers = np.add.reduceat(sound**2, np.arange(0, len(sound), hop))
+    loud = hop * np.flatnonzero(powers >= powers.max() / 1000)  # where each loud hop starts
+    runs = np.split(loud, np.flatnonzero(np.diff(loud) > RATE) + 1)
+    stretches = [sound[run[0] : run[-1] + hop] for run in runs]
     return max(stretches, key=np.linalg.norm)
 
 
@@ -142,9 +144,11 @@ def lab(downloads: Path, out: Path) -> None:
 def respeaker(downloads: Path, out: Path) -> None:
     rows = []
     for path in find(downloads, "a180e20*/*cm/a180e19*.wav"):
+        if path.parent.name not in RESPEAKER_DISTANCES:
+            continue
         name = f"{path.parent.name}_{path.name}"
         copy(path, out / name)
-        metres = int(path.parent.name.removesuffix("cm")) / 100
+        metres = RESPEAKER_DISTANCES[path.parent.name]
         talkers = re.findall(r"a(\d+)e(\d+)_", path.name)
         rows += [(name, number, *angles, metres) for number, angles in enumerate(talkers)]
     save_table(out / "truth.csv", ("file", "source", "azimuth", "elevation", "distance_m"), rows)

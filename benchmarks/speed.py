@@ -1,63 +1,118 @@
-"""Time every seld command as a whole process, and print Markdown tables. Run it on an idle machine."""
+"""Time seld's commands as whole processes, and print Markdown tables. Run it on an idle machine."""
 
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from scoring import scoring
-from timing import ONE_THREAD, SELD, SHARED, Cost, compile_package, measure, row, table
+from timing import HERE, ONE_THREAD, SELD, compile_package, measure, row, table
+from workbench import OUT, Sizes, Workbench, clear
 
-# Audio is prepared in other processes, since a child's peak memory starts from its parent's.
-PREPARE = [sys.executable, str(Path(__file__).with_name("prepare_audio.py"))]
-OUT = Path("out")
-
-
-def clear() -> None:
-    shutil.rmtree(OUT, ignore_errors=True)
+SEVEN = "--array positions/array.csv"
+SMOKE_SIZES = Sizes(files=2, short=1, long=2, steps=2, most_repeats=1)
 
 
-def seld(line: str, repeats: int = 1) -> Cost:
-    quiet = [] if line.startswith(("score", "plot")) else ["-q"]
-    return measure([*SELD, *line.split(), *quiet], repeats, clear)
+class Targets:
+    """Each figure beside its baseline. Per file is a folder's time less one file's, over the rest."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self.bench = bench
+        # Several rows share a figure, which is measured once.
+        self.whole, self.per_file, self.plain = map(cache, (self._whole, self._per_file, self._plain))
+
+    def rows(self) -> list[tuple[str, float, Callable[[], tuple[float, float]]]]:
+        """Each with its title, its target for the ratio, and what measures seld and the baseline."""
+        features = "features {}/foa -o out -j 1"
+        return [
+            ("FOA `features` per file, one core", 1 / 4, partial(self._against_plain, features)),
+            (
+                "MIC `features` per file, one core",
+                1 / 7,
+                partial(self._against_plain, "features {}/mic -o out -j 1", "mic"),
+            ),
+            (
+                "`features` of one file, whole process",
+                1 / 3,
+                lambda: (self.whole("features one/foa -o out"), self.plain("foa", 1)),
+            ),
+            (
+                "`features` per file, two jobs against one",
+                1 / 1.8,
+                lambda: (self.per_file("features {}/foa -o out -j 2"), self.per_file(features)),
+            ),
+            (
+                "`predict` per file, two cores",
+                1 / 2,
+                partial(self._against_plain, "predict bearing.st {}/foa -o out -j 2"),
+            ),
+            (
+                "`locate` per file, seven microphones, one core",
+                2.5,
+                partial(self._against_plain, f"locate {{}}/seven {SEVEN} -o out -j 1"),
+            ),
+            (
+                "`detect` per file, FOA, one core",
+                1.5,
+                partial(self._against_plain, "detect {}/foa -o out -j 1"),
+            ),
+            (
+                "`detect` on one file against `predict`, whole process",
+                1 / 2,
+                lambda: (
+                    self.whole("detect one/foa -o out"),
+                    self.whole("predict bearing.st one/foa -o out"),
+                ),
+            ),
+            ("`augment`, 16 patterns of four files", 2, partial(self._augment, "few")),
+            (f"`augment`, 16 patterns of {self.bench.sizes.files} files", 2, partial(self._augment, "many")),
+            ("`seld --help`", 2, self._help),
+        ]
+
+    def _whole(self, line: str) -> float:
+        return self.bench.seld(f"{line} -q", 3, ONE_THREAD if line.endswith("-j 1") else None).wall
+
+    def _per_file(self, line: str) -> float:
+        many, one = self.whole(line.format("many")), self.whole(line.format("one"))
+        return (many - one) / (self.bench.sizes.files - 1)
+
+    def _plain(self, array: str, count: int) -> float:
+        self.bench.provide(f"many/{array}")
+        files = sorted(Path("many", array).glob("*.wav"))[:count]
+        command = [sys.executable, HERE / "plain_features.py", array, OUT, *files]
+        return self.bench.measure(command, 2, ONE_THREAD).wall
+
+    def _against_plain(self, line: str, array: str = "foa") -> tuple[float, float]:
+        count = min(self.bench.sizes.files, 11 if array == "foa" else 6)
+        return self.per_file(line), (self.plain(array, count) - self.plain(array, 1)) / (count - 1)
+
+    def _augment(self, size: str) -> tuple[float, float]:
+        ours = self.whole(f"augment {size}/foa --labels {size}/metadata -o out")
+        remove_copy = partial(shutil.rmtree, "copy", ignore_errors=True)
+        copying = measure(["cp", "-r", OUT, "copy"], min(3, self.bench.sizes.most_repeats), remove_copy).wall
+        remove_copy()
+        return ours, copying
+
+    def _help(self) -> tuple[float, float]:
+        ours = self.bench.measure([*SELD, "--help"], 15)
+        return ours.wall, self.bench.measure([sys.executable, "-c", "import click"], 15).wall
 
 
-def targets(tools: Path) -> None:
-    """Each figure beside its baseline. Per file means the folder's time less one file's, over the rest."""
-    files = sorted(Path("many/foa").glob("*.wav"))
-
-    def ratio(work: str, ours: float, base: float, target: str) -> None:
-        row(work, f"{1000 * ours:.0f} ms", f"{1000 * base:.0f} ms", f"{ours / base:.3f}", target)
-
-    def per_file(line: str, array: str = "foa") -> float:
-        many, one = (seld(line.format(f"{size}/{array}"), 3).wall for size in ("many", "one"))
-        return (many - one) / (len(files) - 1)
-
-    def plain(array: str, count: int) -> float:
-        command = [sys.executable, tools / "plain_features.py", array, OUT, *files[:count]]
-        return measure(command, 2, clear, ONE_THREAD).wall
-
+def targets(bench: Workbench) -> None:
     table("Work", "seld", "Baseline", "Ratio", "Target")
-    start_up = plain("foa", 1)
-    foa, mic = (plain("foa", 11) - start_up) / 10, (plain("mic", 6) - plain("mic", 1)) / 5
-    one_core = per_file("features {} -o out -j 1")
-    ratio("FOA features per file, one core", one_core, foa, "0.250")
-    ratio("MIC features per file, one core", per_file("features {} -o out -j 1", "mic"), mic, "0.143")
-    ratio("Features of one file, whole process", seld("features one/foa -o out", 3).wall, start_up, "0.333")
-    ratio("Features per file, two jobs against one", per_file("features {} -o out -j 2"), one_core, "0.556")
-    ratio("`predict` per file, two cores", per_file("predict bearing.st {} -o out -j 2"), foa, "0.500")
-    for size, count in (("few", "four"), ("many", "20")):
-        augment = seld(f"augment {size}/foa --labels {size}/metadata -o out", 3).wall
-        copy = measure(["cp", "-r", OUT, "copy"], 3, lambda: shutil.rmtree("copy", ignore_errors=True)).wall
-        shutil.rmtree("copy")
-        ratio(f"`augment`, 16 patterns of {count} files", augment, copy, "2")
-    click = measure([sys.executable, "-c", "import click"], 15).wall
-    ratio("`seld --help`", measure([*SELD, "--help"], 15).wall, click, "2")
+    for title, target, measured in Targets(bench).rows():
+        if bench.wants(title):
+            ours, base = measured()
+            row(
+                title, f"{1000 * ours:.0f} ms", f"{1000 * base:.0f} ms", f"{ours / base:.3f}", f"{target:.3g}"
+            )
 
 
+# {} stands for a folder of inputs: one, many or clips.
 COMMANDS = [
     "features {}/foa -o out",
     "features {}/foa48 -o out",
@@ -70,10 +125,15 @@ COMMANDS = [
     "augment {}/foa --labels {}/metadata --pattern random -o out",
     "augment {}/foa --labels {}/metadata --mix 1 -o out",
     "convert {}/foa --to n3d -o out",
+    f"convert {{}}/seven {SEVEN} --to foa -o out",
     "check {}/foa --labels {}/metadata",
     "locate {}/foa -o out",
+    f"locate {{}}/seven {SEVEN} -o out",
+    "detect {}/foa -o out",
+    "extract {}/foa --labels {}/metadata -o out",
     "info {}/foa",
     "predict bearing.st {}/foa -o out",
+    f"predict bearing.st {{}}/seven {SEVEN} -o out",
     "predict seldnet.st {}/foa -o out",
     "predict both.st {}/foa -o out",
     "predict seldnet.st {}/foa --tta -o out",
@@ -84,96 +144,127 @@ COMMANDS = [
     "train-doa {}/foa --labels {}/metadata --val none --steps 50 --from sed.st -o out/m",
     "score {}/metadata {}/metadata",
     "convert {}/metadata --to events -o out",
+    "report {}/metadata",
+    "report {}/metadata -o out/report.png",
+]
+RERUNS = [
+    "features {}/foa -o out",
+    "predict bearing.st {}/foa -o out",
+    "features {}/stereo -o out",
+    "train {}/foa --labels {}/metadata --val none --steps 2 -o out/m",
 ]
 DECODE = "import glob, sys, soundfile\nfor path in glob.glob(sys.argv[1] + '/*.wav'): soundfile.read(path)"
 
 
-def commands() -> None:
-    """Wall seconds for one file of a minute, for 20, and for 2,000 clips of five seconds."""
-    table("`seld`", "One file", "20 files", "2,000 clips")
-    folders = "one/foa", "many/foa", "clips/stereo"
-    floors = (measure([sys.executable, "-c", DECODE, folder], 2).wall for folder in folders)
-    row("The baseline: reading with soundfile", *(f"{each:.2f}" for each in floors))
-    for line in COMMANDS:
-        sizes = ["one", "many"] + ["clips"] * ("{}/stereo -o" in line)
-        times = [f"{seld(line.replace('{}', size)).wall:.2f}" for size in sizes]
-        row(f"`{line.replace('{}/', '').split(' -o ')[0]}`", *times, *[""] * (3 - len(sizes)))
-    plot = seld("plot one/foa/scene_0000.wav one/metadata/scene_0000.csv -o out/a.png")
-    row("`plot` of audio and labels", f"{plot.wall:.2f}", "", "")
-    synth = (seld(f"synth -o out --seconds 60 --moving 0 -j 1 --count {count}").wall for count in (1, 20))
-    row("`synth --seconds 60 --moving 0 -j 1`", *(f"{each:.2f}" for each in synth), "")
+def _title(line: str) -> str:
+    """A line without its folders, and without an output that says nothing."""
+    return (
+        "`"
+        + line.replace("{}/", "").replace("positions/", "").removesuffix("/m").removesuffix(" -o out")
+        + "`"
+    )
 
 
-LENGTHS = [
-    "features {}.wav -o out",
-    "augment {}.wav --labels {}.csv --pattern r90 -o out",
-    "convert {}.wav --to n3d -o out",
-    "check {}.wav --labels {}.csv",
-    "locate {}.wav -o out",
-    "predict bearing.st {}.wav -o out",
-    "train {}.wav --labels {}.csv --val none --steps 20 -o out/m",
-    "ensemble-fit bearing.st --on {}.wav --labels {}.csv -o out/m",
-    "plot {}.wav {}.csv -o out/a.png",
-    "score {}.csv {}.csv",
-]
+def commands(bench: Workbench) -> None:
+    """Wall seconds for one file of a minute, for many, and for a hundred times as many clips."""
+
+    def show(title: str, run: Callable[[str], float], sizes: list[str]) -> None:
+        if bench.wants(title):
+            times = [f"{run(size):.2f}" for size in sizes]
+            row(title, *times, *[""] * (3 - len(times)))
+
+    def decoding(folder: str) -> float:
+        bench.provide(folder)
+        return bench.measure([sys.executable, "-c", DECODE, folder], 2).wall
+
+    def once(line: str) -> float:
+        return bench.seld(line).wall
+
+    def again(line: str) -> float:
+        return bench.rerun(line, 3).wall
+
+    files = bench.sizes.files
+    table("`seld`", "One file", f"{files} files", f"{100 * files:,} clips")
+    show("The baseline: reading with soundfile", decoding, ["one/foa", "many/foa", "clips/stereo"])
+    for lines, remark, run in ((COMMANDS, "", once), (RERUNS, ", a rerun on current outputs", again)):
+        for line in lines:
+            folders = ["one", "many", "clips"] if "{}/stereo" in line else ["one", "many"]
+            show(_title(line) + remark, run, [line.replace("{}", folder) for folder in folders])
+    plot = "plot one/foa/scene_0000.wav one/metadata/scene_0000.csv -o out/a.png"
+    show("`plot` of audio and labels", once, [plot])
+    for options in ("--moving 0", f"--moving 0 {SEVEN}"):
+        line = f"synth --seconds 60 {options} -j 1"
+        show(_title(line), once, [f"{line} -o out --count {count}" for count in (1, files)])
 
 
-def lengths() -> None:
-    """One recording at 48 kHz, of six minutes and of an hour."""
-    table("`seld`", "6 minutes", "1 hour", "Memory, hour over 6 minutes")
-    for name, minutes in (("six", 6), ("hour", 60)):
-        subprocess.run([*PREPARE, "long", "many", name, str(minutes)], check=True)
-    for line in LENGTHS:
-        short, long = (
-            measure([*SELD, *line.replace("{}", name).split()], 1, clear) for name in ("six", "hour")
-        )
-        cells = (f"{cost.wall:.1f} s, {cost.megabytes:.0f} MB" for cost in (short, long))
-        row(f"`{line.split()[0]}`", *cells, f"{long.megabytes / short.megabytes:.2f}")
+# {} stands for `short` or `long`, which hold FOA at 48 kHz; with a 7, seven microphones at 24 kHz.
+LENGTHS = {
+    "`features`": "features {}/take.wav -o out",
+    "`augment`": "augment {}/take.wav --labels {}/take.csv --pattern r90 -o out",
+    "`convert`": "convert {}/take.wav --to n3d -o out",
+    "`check`": "check {}/take.wav --labels {}/take.csv",
+    "`locate`": "locate {}/take.wav -o out",
+    "`locate`, seven microphones": f"locate {{}}7/take.wav {SEVEN} -o out",
+    "`detect`": "detect {}/take.wav -o out",
+    "`detect`, seven microphones": f"detect {{}}7/take.wav {SEVEN} -o out",
+    "`extract`": "extract {}/take.wav --labels {}/take.csv -o out",
+    "`predict`": "predict bearing.st {}/take.wav -o out",
+    "`predict`, seven microphones": f"predict bearing.st {{}}7/take.wav {SEVEN} -o out",
+    "`train`": "train {}/take.wav --labels {}/take.csv --val none --steps 20 -o out/m",
+    "`ensemble-fit`": "ensemble-fit bearing.st --on {}/take.wav --labels {}/take.csv -o out/m",
+    "`plot`": "plot {}/take.wav {}/take.csv -o out/a.png",
+    "`report`": "report {}/take.csv -o out/a.png",
+    "`score`": "score {}/take.csv {}/take.csv",
+}
 
 
-def prepare() -> None:
-    formats = "--format foa --format mic --format stereo"
-    measure([*SELD, *f"synth -o many --count 20 --seconds 60 {formats} -q".split()])
-    subprocess.run([*PREPARE, "folders", "many"], check=True)
-    for line in (
-        "train many/foa --labels many/metadata --steps 250 -o bearing.st",
-        "train few/foa --labels few/metadata --steps 2 --val none --model seldnet -o seldnet.st",
-        "train few/stereo --labels few/metadata --steps 2 --val none -o stereo.st",
-        "ensemble-fit bearing.st seldnet.st --method equal -o both.st",
-        "train-sed few/foa --labels few/metadata --steps 2 --val none -o sed.st",
-    ):
-        seld(line)
+def lengths(bench: Workbench) -> None:
+    """Time and memory for one short and one long recording."""
+    table("`seld`", f"{bench.sizes.short} minutes", f"{bench.sizes.long} minutes", "Memory, long over short")
+    for title, line in LENGTHS.items():
+        if bench.wants(title):
+            short, long = (bench.seld(line.replace("{}", name)) for name in ("short", "long"))
+            cells = (f"{cost.wall:.1f} s, {cost.megabytes:.0f} MB" for cost in (short, long))
+            row(title, *cells, f"{long.megabytes / short.megabytes:.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help="targets, commands, scoring or lengths; by default all")
     parser.add_argument(
-        "--tools", type=Path, default=SHARED / "tools", help="the folder of plain_features.py"
+        "--only",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="only rows whose title holds it; repeatable",
     )
+    parser.add_argument("--starss22", type=Path, help="the folder of ref and pred that prepare.py makes")
     parser.add_argument(
-        "--cases", type=Path, default=SHARED / "scoring/cases", help="the official scorers' cases"
+        "--work", type=Path, help="keep the inputs here between runs; all take 7 GB, and the runs 8 GB more"
     )
-    parser.add_argument(
-        "--work", type=Path, help="keep the inputs here between runs; they take 5 GB, and the runs 8 GB more"
-    )
-    args = parser.parse_args()
-    tools, cases = args.tools.resolve(), args.cases.resolve()
+    parser.add_argument("--smoke", action="store_true", help="tiny inputs, which show only that it all runs")
+    given = parser.parse_args()
+    bench = Workbench(SMOKE_SIZES if given.smoke else Sizes(), given.only)
+    starss22 = given.starss22 and given.starss22.resolve()
+    tables = {
+        "targets": targets,
+        "commands": commands,
+        "scoring": partial(scoring, starss22=starss22),
+        "lengths": lengths,
+    }
+    if unknown := set(given.tables) - set(tables):
+        parser.error(f"there is no table {unknown.pop()}")
+    if tagger := os.environ.get("SELD_TAGGER"):
+        os.environ["SELD_TAGGER"] = str(Path(tagger).resolve())
+
     compile_package()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
-        (work := args.work or Path(scratch)).mkdir(exist_ok=True)
+        work = (given.work or Path(scratch)) / ("smoke" if given.smoke else "speed")
+        work.mkdir(parents=True, exist_ok=True)
         os.chdir(work)
-        if not Path("sed.st").exists():
-            prepare()
-        tables = {
-            "targets": lambda: targets(tools),
-            "commands": commands,
-            "scoring": lambda: scoring(tools, cases),
-            "lengths": lengths,
-        }
-        for name in args.tables or tables:
-            tables[name]()
+        for name in given.tables or tables:
+            tables[name](bench)  # type: ignore[operator]
         clear()
 
 

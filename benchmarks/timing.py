@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+HERE = Path(__file__).resolve().parent
 SELD = [Path(sys.executable).with_name("seld")]
-ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def row(*cells: object) -> None:
@@ -34,22 +34,27 @@ def compile_package() -> None:
 
 class Cost(NamedTuple):
     wall: float  # seconds
-    processor: float
+    processor: float  # seconds, of all its processes
     megabytes: float  # the peak of its largest process
 
 
 def measure(
-    command: list, repeats: int = 1, before: Callable[[], None] | None = None, env: dict | None = None
+    command: Sequence[object],
+    repeats: int = 1,
+    before: Callable[[], None] | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Cost:
-    """The least of each cost over some runs."""
+    """The least of each cost over some runs. `before` is called ahead of each, and is not timed."""
+    words, environment = list(map(str, command)), {**os.environ, **(variables or {})}
     runs = []
     for _ in range(repeats):
         if before:
             before()
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
-            sys.exit(f"failed: {' '.join(map(str, command))}")
-        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+            sys.exit(f"failed: {' '.join(words)}")
+        megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+        runs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes))
     return Cost(*map(min, zip(*runs, strict=True)))
