@@ -18,6 +18,8 @@ from seldcli.io.modelfile import read_model, read_tensors, to_record
 from seldcli.microphones import MIC, Microphones, patterns_for
 from seldcli.spec.audio import AUDIO_SUFFIXES, INPUT_SUFFIXES
 from seldcli.spec.labels import CLASS_LIST, LABEL_SUFFIXES
+from seldcli.spec.scenes import SPLITS_FILE
+from seldcli.synth.splits import SplitRecord
 
 Description = dict[str, Any]
 
@@ -55,6 +57,8 @@ def _by_kind(path: Path, dialect: str | None) -> Description:
     suffix = path.suffix.lower()
     if path.name == CLASS_LIST:
         return {"kind": "class list", "classes": load_classes(path.absolute())}
+    if path.name == SPLITS_FILE and path.exists():
+        return {"kind": "record of splits", **SplitRecord(path).names()}
     if suffix in _PICTURES:
         return {"kind": "picture", "bytes": path.stat().st_size}
     if suffix in INPUT_SUFFIXES:

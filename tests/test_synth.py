@@ -525,12 +525,17 @@ def test_a_bad_sound_is_named(synth, sounds, tmp_path, samples, problem):
     assert not contents(tmp_path / "out")
 
 
+def test_dither_is_silence(synth, sounds):
+    soundfile.write(sounds / "hiss/a.wav", np.random.default_rng(0).integers(-1, 2, 999, np.int16), RATE)
+    assert "hiss/a.wav: is silent" in synth("--sounds", sounds, status=1)
+
+
 def test_bad_folders_are_named(synth, sounds, rooms):
     assert "hiss: needs a folder of sounds for each class" in synth("--sounds", sounds / "hiss", status=1)
     assert "hiss: --split needs 3 sounds" in synth("--sounds", sounds, "--split", "val", status=1)
     assert "directions.csv: No such file" in synth("--rooms", sounds, status=1)
     (rooms / "directions.csv").write_text("file,room,azimuth,elevation\n1.wav,a,left,0\n")
-    assert "directions.csv:2: needs a file, angles" in synth("--rooms", rooms, status=1)
+    assert "directions.csv:2: azimuth is 'left', not degrees" in synth("--rooms", rooms, status=1)
     assert "lacks distance_m" in synth("--rooms", rooms, "--distance", status=1)
 
 

@@ -6,6 +6,7 @@ SYNTH_RATE = 24_000
 SPLITS = ("train", "val", "test")
 MAX_SCENE_SECONDS = 600
 MAX_MICROPHONE_SECONDS = 4800  # microphones times seconds; a scene is made in memory, and this takes 0.5 GB
+SPLITS_FILE = "splits.json"  # in a corpus, the split of each sound and room
 ARRAY_FILE = "array.csv"  # the positions, beside a corpus's audio or measured responses
 
 

@@ -16,7 +16,14 @@ from seldcli.jobs.job import Job, write_owned
 from seldcli.jobs.ownership import refusal, refuse_overwrite
 from seldcli.microphones import MIC, STANDARD_ARRAYS, STEREO, Array, Microphones
 from seldcli.spec.labels import CLASS_LIST
-from seldcli.spec.scenes import ARRAY_FILE, MAX_MICROPHONE_SECONDS, SPLITS, SYNTH_RATE, SceneSettings
+from seldcli.spec.scenes import (
+    ARRAY_FILE,
+    MAX_MICROPHONE_SECONDS,
+    SPLITS,
+    SPLITS_FILE,
+    SYNTH_RATE,
+    SceneSettings,
+)
 from seldcli.synth.classfile import GrowingClassList
 from seldcli.synth.generated import CLASSES, Voice, clutter
 from seldcli.synth.library import SoundFolder, find_classes
@@ -53,7 +60,7 @@ class Corpus:
             problem = f"a scene of {self.mic.channels} microphones lasts at most {longest} s"
             raise SeldError(problem, advice="lower --seconds, and raise --count")
 
-        self._record = SplitRecord(out / "splits.json") if split else None
+        self._record = SplitRecord(out / SPLITS_FILE) if split else None
         if split and self._record:
             folders = {name: each.share(split, self._record) for name, each in folders.items()}
             interferers = interferers and interferers.share(split, self._record)
@@ -130,7 +137,7 @@ class Corpus:
             return
         for path in sorted(scenes):
             if path.parent.name in SPLITS and path.parent.name != self.split:
-                problem = f"{self._record.path.name} does not say which sounds and rooms it was made from"
+                problem = f"{SPLITS_FILE} does not say which sounds and rooms it was made from"
                 advice = "choose another -o, or give --force and remake every split"
                 raise InputError(path.parent, problem, advice=advice)
 

@@ -23,6 +23,7 @@ from seldcli.synth.splits import Identity, SplitRecord
 
 _BLOCK = 1 << 16  # samples
 _FAINTEST = 1e-9  # of full scale, from peak to peak; 24 bits cannot hold less
+_DITHER = 2 / 2**15  # a step either way, which is how some programs write silence in 16 bits
 _SHORTEST = 0.001  # seconds
 
 
@@ -88,12 +89,13 @@ def _loudest_channel(path: Path) -> tuple[np.ndarray, int]:
     """Its samples, scaled to 1 from peak to peak, and their rate. A sum of channels could cancel."""
     with open_decoder(path) as decoder:
         rate = decoder.rate
+        faintest = _DITHER if decoder.encoding == "PCM_16" else _FAINTEST
         if rate not in RATES or not 0 < (decoder.samples or 0) <= MAX_SCENE_SECONDS * rate:
             raise InputError(path, f"a sound needs a usual rate, and samples for up to {MAX_SCENE_SECONDS} s")
         channels = np.concatenate(list(decoder.blocks(_BLOCK)))
     if not np.isfinite(channels).all():
         raise InputError(path, "has samples that are not numbers")
     sound = channels[:, channels.var(axis=0).argmax()]
-    if np.ptp(sound) < _FAINTEST or len(sound) < _SHORTEST * rate:
+    if np.ptp(sound) <= faintest or len(sound) < _SHORTEST * rate:
         raise InputError(path, "is silent")
     return sound / np.ptp(sound), rate

@@ -134,8 +134,14 @@ def _responses_by_room(table: Table, need_distance: bool) -> dict[str, list[Resp
         number = dict(zip(columns, values, strict=True))
         azimuth, elevation = number["azimuth"], number["elevation"]
         distance = number["distance_m"] if need_distance or text.get("distance_m") else USUAL_DISTANCE
-        if not (text["file"] and abs(azimuth) <= 360 and abs(elevation) <= 90 and 0 < distance < math.inf):
-            raise InputError(table.path, "needs a file, angles in degrees and a distance above 0", line)
+        for column, is_good, wanted in (
+            ("file", bool(text["file"]), "a file's name"),
+            ("azimuth", abs(azimuth) <= 360, "degrees from -360 to 360"),
+            ("elevation", abs(elevation) <= 90, "degrees from -90 to 90"),
+            ("distance_m", 0 < distance < math.inf, "metres above 0"),
+        ):
+            if not is_good:
+                raise InputError(table.path, f"{column} is {text[column]!r}, not {wanted}", line)
         room = first_spellings.setdefault(plain(text["room"]), text["room"])
         rooms[room].append(ResponseFile(table.path.parent / text["file"], azimuth, elevation, distance))
     return rooms

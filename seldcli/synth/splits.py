@@ -26,7 +26,7 @@ class Identity:
 
     digests: Sequence[str]
     essence: Callable[[], str]  # what all its copies share; it may be slow, and is asked only of new items
-    name: str  # so that an item which was edited in place keeps its split
+    name: str  # such as "room Booth", so that an item which was edited in place keeps its split
 
 
 class SplitRecord:
@@ -40,6 +40,13 @@ class SplitRecord:
     @property
     def is_new(self) -> bool:
         return self._stored is None
+
+    def names(self) -> dict[str, list[str]]:
+        """By split. Unlike a digest, a name has a space: it starts with the kind of item."""
+        return {
+            split: [key for key, its in self._splits.items() if its == split and " " in key]
+            for split in SPLITS
+        }
 
     def divide(self, group: Sequence[Identity]) -> list[str]:
         """The split of each item of a class, or of each room. New items fill any split that has none."""
