@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from plane_waves import record
+from stand_in import band_noise, write_tagger
 
 import seldcli
 from seldcli.io.labels import read_events
@@ -144,6 +146,14 @@ def test_options_say_what_the_channels_hold(model, samples):
 def test_a_mistake_is_a_clear_error(model, samples, change, options, message):
     with pytest.raises(seldcli.SeldError, match=message):
         model.predict(change(samples), **{"rate": 24_000, **options})
+
+
+def test_detect_names_a_sound_in_samples(tmp_path):
+    write_tagger(tagger := tmp_path / "tagger.tflite")
+    sound = np.pad(band_noise("middle", 2), 24_000)
+    samples = record(sound, (60, 20)) + np.random.default_rng(0).normal(scale=1e-4, size=(len(sound), 4))
+    (event,) = seldcli.detect(samples, rate=24_000, tagger=str(tagger), only="Speech").rows()
+    assert event["class"] == "Speech" and event["azimuth"] == pytest.approx(60, abs=5)
 
 
 def test_the_callers_process_stays_as_it_was(samples, tmp_path, monkeypatch):

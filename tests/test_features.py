@@ -211,7 +211,7 @@ def test_a_file_without_its_hidden_levels_warns_and_one_cut_short_is_refused(sel
     with pytest.raises(SeldError, match="cut short"):
         Source(path).stored(SPECS[0])
     official = np.load(path)
-    official[:4] = np.maximum(official[:4], np.quantile(official[0], 0.7))
+    official[:4, :, 16:] = official[:4].min()  # only the lowest bands stand out
     np.save(path, official)
     assert "run `seld features` again" in seld("predict", V1_BEARING, path, "-o", "-", "-j", 1).stderr
 
