@@ -104,7 +104,6 @@ def test_a_users_files_are_not_replaced(refused):
     Path("labels/classes.txt").write_text("\n".join("abcdef"))
     save_labels(Path("set/metadata/take__r90.csv"))
     refused("set/metadata/take__r90.csv", "augment", "card1", "--labels", "labels", "-o", "set")
-    Path("labels/classes.txt").unlink()
     save_labels(Path("set/metadata/take.csv"), PLACES[::-1])
     refused("set/metadata/take.csv", "convert", "card1", "--labels", "labels", "--to", "stereo", "-o", "set")
     refused("card1/take.wav", "convert", "card2", "--to", "foa", "-o", "card1")

@@ -14,10 +14,11 @@ from seldcli.io.atomic import write_bytes
 
 _PAGE_DIGITS = 2  # a key's first hex digits choose one of 256 pages
 PAGE_BYTES = 256 << 10  # a fuller page loses its older half, so a section stays under 64 MiB
+_joined = cache(Path)  # building a page's path takes longer than reading the page
 
 
 def folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seld")
+    return Path(_cache_home(), "seld")
 
 
 def find(section: str, key: str) -> list[Any]:
@@ -47,10 +48,10 @@ def add(section: str, key: str, note: Any) -> None:
             write_bytes(page, newer_half.partition(b"\n")[2])
 
 
+def _cache_home() -> str:
+    home = os.environ.get("HOME", os.devnull)  # a user with no home has no cache
+    return os.environ.get("XDG_CACHE_HOME") or f"{home}/.cache"
+
+
 def _page(section: str, key: str) -> Path:
-    return _page_under(os.environ.get("XDG_CACHE_HOME"), section, key[:_PAGE_DIGITS])
-
-
-@cache  # building a path takes longer than reading the page
-def _page_under(_cache_home: str | None, section: str, name: str) -> Path:
-    return folder() / section / name
+    return _joined(_cache_home(), "seld", section, key[:_PAGE_DIGITS])
