@@ -69,9 +69,9 @@ class Predictor:
         """For consecutive spans, a window of each kind of features that the model needs."""
         self._check(source)
         specs = self.model.features
-        with ExitStack() as stack:
+        with ExitStack() as opened:
             if len(specs) > 1 and source.is_stream:
-                source = stack.enter_context(_saved_to_a_file(source))  # each kind reads the audio anew
+                source = opened.enter_context(_saved_to_a_file(source))  # each kind reads the audio anew
             kinds = [self._windows_of(source, spec) for spec in specs]
             for of_each_kind in zip(*kinds, strict=False):  # frame rates may disagree on a last partial frame
                 yield dict(zip(specs, of_each_kind, strict=True))
@@ -171,8 +171,8 @@ def _live_windows(blocks: Iterable[np.ndarray], spec: FeatureSpec, margin: int) 
 
 @contextmanager
 def _saved_to_a_file(stream: Source) -> Iterator[Source]:
-    with NamedTemporaryFile(suffix=".wav") as copy, ExitStack() as stack:
-        data = sys.stdin.buffer if stream.path == STREAM else stack.enter_context(stream.path.open("rb"))
+    with NamedTemporaryFile(suffix=".wav") as copy, ExitStack() as opened:
+        data = sys.stdin.buffer if stream.path == STREAM else opened.enter_context(stream.path.open("rb"))
         with naming_tmpdir():
             shutil.copyfileobj(data, copy)
             copy.flush()
@@ -206,7 +206,7 @@ def save_predictions(
     options: EventOptions = EventOptions(),
 ) -> None:
     """Write a recording's events to `target`, and its outputs to `raw`. A stream's rows survive an error."""
-    with ExitStack() as stack:
-        file = stack.enter_context(streaming(target, live=source.is_stream))
-        keep_outputs = stack.enter_context(write_raw(raw)).write if raw else None
+    with ExitStack() as opened:
+        file = opened.enter_context(streaming(target, live=source.is_stream))
+        keep_outputs = opened.enter_context(write_raw(raw)).write if raw else None
         write_pieces(file, predictor.pieces(source, options, keep_outputs), dialect, source.path)
