@@ -107,6 +107,13 @@ def test_a_class_list_beside_the_labels_names_them(seld, files):
         assert name in ElementTree.parse("a.svg").getroot().itertext()
 
 
+def test_tags_stand_beside_a_reference_with_other_classes(files):
+    (files / "ref/classes.txt").write_text("cat\ndog\n")
+    (files / "tags.csv").write_text("start_s,end_s,class,azimuth,elevation\n0,1.5,Bark,0,0\n")
+    rows = panels(make_figure(["ref/take.csv", "tags.csv"]))["classes"].get_yticklabels()
+    assert [text.get_text() for text in rows] == ["Bark", "dog"]
+
+
 def test_tags_with_confidence_stay_text(seld, files):
     tag = "=$\\alpha$ <Inside, small room>"
     events = replace(read_events(files / "ref/take.csv"), names=("unused", tag), confidence=np.full(10, 0.75))

@@ -17,14 +17,21 @@ def read_comparable(
 ) -> list[Events]:
     """From a table of several recordings, the first of `recordings` that it lists is taken."""
     files = [_one_recording(path, dialect, recordings) for path in paths]
-    names = resolve_classes(zip(paths, files, strict=True), classes, optional=True)
+    # Indices get their names first, since other files, such as a tagger's, may have names beyond that list.
+    numbered = [(path, events) for path, events in zip(paths, files, strict=True) if not events.names]
+    own_names = resolve_classes(numbered, classes, optional=True)
+    files = [
+        events if events.names else _named(path, events, own_names)
+        for path, events in zip(paths, files, strict=True)
+    ]
+    all_names = resolve_classes(zip(paths, files, strict=True), classes, optional=True)
     fold = _common_fold([events.fold for events in files if events.fold])
-    comparable = []
-    for path, events in zip(paths, files, strict=True):
-        with naming(path):
-            named = events.with_classes(names) if names else events
-        comparable.append(named.folded(fold))
-    return comparable
+    return [_named(path, events, all_names).folded(fold) for path, events in zip(paths, files, strict=True)]
+
+
+def _named(path: Path, events: Events, names: Sequence[str] | None) -> Events:
+    with naming(path):
+        return events.with_classes(names) if names else events
 
 
 def _one_recording(path: Path, dialect: str | None, wanted: Sequence[str]) -> Events:
