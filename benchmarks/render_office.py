@@ -18,10 +18,14 @@ SPEEDS = (-40, -20, -10, 10, 20, 40)  # degrees of azimuth a second
 PAUSE = (3, 20)  # frames between the events of a track
 
 
-def render(library: Library, room: list[Measurement], noise: np.ndarray, tracks: int, rng: Generator) -> Mix:
+def render(
+    library: Library, room: list[Measurement], noise: np.ndarray | None, tracks: int, rng: Generator
+) -> Mix:
     """Events of one class never overlap."""
-    background = _background(noise, rng)
-    mix = Mix(background * gain(-rng.uniform(*NOISE_DB)))
+    if noise is None:
+        mix = Mix(np.zeros((SAMPLES, 4)))
+    else:
+        mix = Mix(background(noise, rng) * gain(-rng.uniform(*NOISE_DB)))
     sounding = np.zeros((len(library), FRAMES), bool)
     for track in range(tracks):
         start = int(rng.integers(PAUSE[1]))
@@ -40,7 +44,7 @@ def render(library: Library, room: list[Measurement], noise: np.ndarray, tracks:
     return mix
 
 
-def _background(noise: np.ndarray, rng: Generator) -> np.ndarray:
+def background(noise: np.ndarray, rng: Generator) -> np.ndarray:
     """Each channel loops the recording from another quarter of it; X, Y and Z have a third of W's power."""
     first, quarter = rng.integers(len(noise)), len(noise) // 4
     loops = [np.resize(np.roll(noise, -(first + channel * quarter)), SAMPLES) for channel in range(4)]

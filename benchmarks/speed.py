@@ -74,7 +74,7 @@ class Targets:
         ]
 
     def _whole(self, line: str) -> float:
-        return self.bench.seld(f"{line} -q", 3, ONE_THREAD if line.endswith("-j 1") else None).wall
+        return self.bench.seld(line, 3, ONE_THREAD if line.endswith("-j 1") else None).wall
 
     def _per_file(self, line: str) -> float:
         many, one = self.whole(line.format("many")), self.whole(line.format("one"))

@@ -62,12 +62,12 @@ class Workbench:
     def seld(self, line: str, repeats: int = 1, variables: Mapping[str, str] | None = None) -> Cost:
         """From an empty `out` each time."""
         self.provide(line)
-        return self.measure([*SELD, *line.split()], repeats, variables)
+        return self.measure(_quietly(line), repeats, variables)
 
     def rerun(self, line: str, repeats: int = 1) -> Cost:
         """With its outputs current."""
         self.seld(line)
-        return measure([*SELD, *line.split()], min(repeats, self.sizes.most_repeats))
+        return measure(_quietly(line), min(repeats, self.sizes.most_repeats))
 
     def measure(self, command: list, repeats: int = 1, variables: Mapping[str, str] | None = None) -> Cost:
         return measure(command, min(repeats, self.sizes.most_repeats), clear, variables)
@@ -89,6 +89,11 @@ class Workbench:
         program, *arguments = line.split()
         command = [sys.executable, HERE / "speed_audio.py"] if program == "audio" else [*SELD, program]
         measure([*command, *arguments])
+
+
+def _quietly(line: str) -> list:
+    has_no_progress = line.startswith(("score", "plot"))
+    return [*SELD, *line.split(), *([] if has_no_progress else ["-q"])]
 
 
 def clear() -> None:

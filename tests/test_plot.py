@@ -182,10 +182,10 @@ def test_any_mix_gives_one_image(seld, files, name, magic):
 
 
 def test_names_stay_text(seld, files):
-    (files / "classes.txt").write_text("unused\n$\\frac{ <b> & $\x07\n")
-    (files / "ref/take.csv").rename("_$x^2$.csv")
-    seld("plot", "_$x^2$.csv", "--classes", "classes.txt", "-o", "a.svg")
-    assert {"_$x^2$.csv", "$\\frac{ <b> & $?"} <= set(ElementTree.parse("a.svg").getroot().itertext())
+    (files / "classes.txt").write_text("unused\n$\\frac{ <b> & $\n")
+    (files / "ref/take.csv").rename("_$x^2$\x07.csv")
+    seld("plot", "_$x^2$\x07.csv", "--classes", "classes.txt", "-o", "a.svg")
+    assert {"_$x^2$?.csv", "$\\frac{ <b> & $"} <= set(ElementTree.parse("a.svg").getroot().itertext())
 
 
 def test_long_files_take_no_more_memory_or_marks(files):

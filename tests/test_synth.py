@@ -385,6 +385,7 @@ def test_edits_are_never_lost(synth):
 
 
 ARRAYS = {
+    "globe": Microphones.at(0.25 * sphere_points(3), on_sphere=True),
     "pair": Microphones.at([(0, 0.04, 0), (0, -0.04, 0)]),
     "wide": Microphones.at([(1.4, 0.2, 0), (-0.5, 0, 0), (-0.4, 0.1, 0.3), (-0.4, -0.3, 0), (-0.3, 0, -0.2)]),
     "ball": Microphones.at(0.1 * sphere_points(6), on_sphere=True),

@@ -36,9 +36,8 @@ _SPHERE_VIEWS = (_VIEWS[0], _View("From below", 1, 0, False, (0, 0, -1)), _VIEWS
 def draw_array(figure: SubFigure, array: Microphones) -> None:
     """Microphones are numbered from 1 in the order of their channels. A sphere hides its far side."""
     body = "on a rigid sphere" if array.on_sphere else "in the open"
-    title = (
-        f"{legible(array.name)}: {array.channels} microphones {body}, {100 * array.aperture:.3g} cm across"
-    )
+    aperture = f"up to {100 * array.aperture:.3g} cm apart"
+    title = f"{legible(array.name)}: {array.channels} microphones {body}, {aperture}"
     figure.suptitle(title, x=0.01, ha="left")
     points = 100 * np.array(array.positions)
     centre = np.zeros(3) if array.on_sphere else (points.min(axis=0) + points.max(axis=0)) / 2

@@ -25,7 +25,7 @@ from seldcli.spec.scenes import (
     SceneSettings,
 )
 from seldcli.synth.classfile import GrowingClassList
-from seldcli.synth.generated import CLASSES, Voice, clutter
+from seldcli.synth.generated import CLASSES, SoundMaker, clutter
 from seldcli.synth.library import SoundFolder, find_classes
 from seldcli.synth.roomfiles import RoomFiles, find_rooms, read_room, share_rooms
 from seldcli.synth.scene import make_scene
@@ -66,14 +66,14 @@ class Corpus:
             interferers = interferers and interferers.share(split, self._record)
             self.rooms = share_rooms(self.rooms, split, self._record) if self.rooms else []
 
-        voices: dict[str, Voice] = dict(folders or CLASSES)
-        self._classes = GrowingClassList(out / CLASS_LIST, list(voices))
-        names = sorted(voices, key=self._classes.indices.__getitem__)
-        self.voices = [voices[name] for name in names]
-        self.labels = np.array([self._classes.indices[name] for name in names])  # of each voice
-        self.interferer: Voice = interferers or clutter
+        makers: dict[str, SoundMaker] = dict(folders or CLASSES)
+        self._classes = GrowingClassList(out / CLASS_LIST, list(makers))
+        names = sorted(makers, key=self._classes.indices.__getitem__)
+        self.makers = [makers[name] for name in names]
+        self.labels = np.array([self._classes.indices[name] for name in names])  # of each maker
+        self.interferer: SoundMaker = interferers or clutter
 
-        recorded = [each for each in (*self.voices, self.interferer) if isinstance(each, SoundFolder)]
+        recorded = [each for each in (*self.makers, self.interferer) if isinstance(each, SoundFolder)]
         self._inputs = [path for each in recorded for path in each.files]
         self._inputs += [each.path for room in self.rooms for each in room.responses]
         self._material = self._material_digest(names)
@@ -107,7 +107,7 @@ class Corpus:
     def write_scene(self, number: int) -> None:
         rng = np.random.default_rng([self.seed, (None, *SPLITS).index(self.split), number])
         room = read_room(self.rooms[number % len(self.rooms)]) if self.rooms else None
-        scene = make_scene(rng, self.settings, self.voices, room, self.interferer, self.mic or False, number)
+        scene = make_scene(rng, self.settings, self.makers, room, self.interferer, self.mic or False, number)
         distance = scene.events.distance if self.distance else None
         events = replace(scene.events, label=self.labels[scene.events.label], distance=distance)
         for path, is_stereo in self._label_files(number).items():
@@ -122,8 +122,8 @@ class Corpus:
     def _material_digest(self, names: Sequence[str]) -> str:
         """Stands for the classes, sounds and rooms; thousands of sounds would swell every sidecar."""
         sounds = [
-            list(map(digest, voice.files)) if isinstance(voice, SoundFolder) else name
-            for name, voice in zip([*names, ""], [*self.voices, self.interferer], strict=True)
+            list(map(digest, maker.files)) if isinstance(maker, SoundFolder) else name
+            for name, maker in zip([*names, ""], [*self.makers, self.interferer], strict=True)
         ]
         rooms = [
             [(digest(each.path), each.azimuth, each.elevation, each.distance) for each in room.responses]

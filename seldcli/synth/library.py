@@ -29,7 +29,7 @@ _SHORTEST = 0.001  # seconds
 
 @dataclass(frozen=True)
 class SoundFolder:
-    """A voice that draws from a folder's files."""
+    """A sound maker that draws from a folder's files."""
 
     folder: Path
     files: Sequence[Path]
@@ -61,16 +61,16 @@ class SoundFolder:
 
 
 def find_classes(folder: Path, skip: Path | None = None) -> dict[str, SoundFolder]:
-    """A voice for each sub-folder but `skip`, sorted by name."""
-    voices = {}
+    """The sounds of each sub-folder but `skip`, sorted by name."""
+    classes = {}
     for each in sorted(folder.iterdir()):
         is_hidden = each.name.startswith((".", "__"))
         is_skipped = skip is not None and each.resolve() == skip.resolve()
         if each.is_dir() and not is_hidden and not is_skipped:
-            voices[each.name] = SoundFolder.find(each, skip)
-    if not 0 < len(voices) <= MAX_CLASSES:
+            classes[each.name] = SoundFolder.find(each, skip)
+    if not 0 < len(classes) <= MAX_CLASSES:
         raise InputError(folder, f"needs a folder of sounds for each class, and at most {MAX_CLASSES}")
-    return voices
+    return classes
 
 
 def read_sound(path: Path) -> np.ndarray:

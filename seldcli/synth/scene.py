@@ -11,7 +11,7 @@ from seldcli.geometry import unit
 from seldcli.microphones import MIC, Microphones
 from seldcli.spec.scenes import SYNTH_RATE, SceneSettings
 from seldcli.synth.field import FOA_ROWS, FRAME, FREQUENCIES, HOP, MIC_ROWS, convolve, diffuse
-from seldcli.synth.generated import CLASSES, Voice, clutter
+from seldcli.synth.generated import CLASSES, SoundMaker, clutter
 from seldcli.synth.measured import ArrayRoom
 from seldcli.synth.rooms import USUAL_DISTANCE, Response, Room, Shoebox
 from seldcli.synth.schedule import PlacedSound, Schedule
@@ -31,9 +31,9 @@ class SyntheticScene:
 def make_scene(
     rng: Generator,
     settings: SceneSettings,
-    voices: Sequence[Voice] = tuple(CLASSES.values()),
+    makers: Sequence[SoundMaker] = tuple(CLASSES.values()),
     room: Room | None = None,
-    interferer: Voice = clutter,
+    interferer: SoundMaker = clutter,
     mic: Microphones | bool = False,
     first_label: int = 0,
 ) -> SyntheticScene:
@@ -52,7 +52,7 @@ def make_scene(
 
     parts = []
     schedule = Schedule(rng, settings, samples, measured.places if measured else None)
-    for sound in schedule.sounds(voices, interferer, first_label):
+    for sound in schedule.sounds(makers, interferer, first_label):
         response = room.respond(sound.path, rng, array)
         level = LEVEL * 10 ** rng.uniform(-_LEVEL_SPREAD, _LEVEL_SPREAD)
         start = sound.start * FRAME

@@ -12,7 +12,7 @@ from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.scenes import SYNTH_RATE, SceneSettings
 from seldcli.synth.activity import Clip, clip_of
 from seldcli.synth.field import FRAME
-from seldcli.synth.generated import Voice
+from seldcli.synth.generated import SoundMaker
 
 _SEPARATION = 25  # degrees between labelled sources at once, where `_TRIES` tries find that
 _TRIES = 10
@@ -58,7 +58,9 @@ class Schedule:
         self.labels = np.full((settings.polyphony, frames), _NO_CLASS)
         self.directions = np.zeros((settings.polyphony, frames, 3))
 
-    def sounds(self, voices: Sequence[Voice], interferer: Voice, first_label: int) -> Iterator[PlacedSound]:
+    def sounds(
+        self, makers: Sequence[SoundMaker], interferer: SoundMaker, first_label: int
+    ) -> Iterator[PlacedSound]:
         """The labelled tracks' sounds, then the interferers'. The very first has the class `first_label`."""
         rng, labelled_tracks = self.rng, self.settings.polyphony
         longest_pause = min(_LONGEST_PAUSE, _PAUSE_SHARE * self.samples)
@@ -69,9 +71,9 @@ class Schedule:
                 may_double = rng.random() < self.settings.same_class
                 label = None
                 if track < labelled_tracks:
-                    label = self._label(start, len(voices), may_double, first_label)
-                voice = interferer if label is None else voices[label]
-                clip = clip_of(voice(rng), lead, self.samples - start * FRAME, rng)
+                    label = self._label(start, len(makers), may_double, first_label)
+                maker = interferer if label is None else makers[label]
+                clip = clip_of(maker(rng), lead, self.samples - start * FRAME, rng)
                 span = slice(start, start + len(clip.active))
                 doubles = label is not None and (self.labels[:, span] == label).any()
                 if doubles and not may_double:

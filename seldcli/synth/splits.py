@@ -50,15 +50,14 @@ class SplitRecord:
 
     def divide(self, group: Sequence[Identity]) -> list[str]:
         """The split of each item of a class, or of each room. New items fill any split that has none."""
-        keys, new = [], set()
+        keys = []
         for item in group:
             key = next((digest for digest in item.digests if digest in self._splits), None) or item.essence()
             keys.append(key)
             if key not in self._splits and item.name in self._splits:
                 self._splits[key] = self._splits[item.name]
-            elif key not in self._splits:
-                new.add(key)
 
+        new = set(keys).difference(self._splits)
         splits = {key: _TENTHS[_lot(key) % 10] if key in new else self._splits[key] for key in keys}
         _fill_empty_splits(splits, sorted(new, key=_lot))
         for item, key in zip(group, keys, strict=True):
