@@ -34,6 +34,17 @@ def record(sound, place, format="foa", rate=RATE):
     return np.outer(sound, gains[format])
 
 
+def record_open(sound, place, positions, rate=RATE):
+    """By omnidirectional microphones in the open."""
+    lead_seconds = np.asarray(positions) @ towards(*place) / 343
+    response = np.exp(2j * np.pi * np.outer(lead_seconds, np.fft.rfftfreq(len(sound), 1 / rate)))
+    return np.fft.irfft(np.fft.rfft(sound) * response, len(sound)).T
+
+
+def array_scene(positions, places=PLACES, each=0.3):
+    return np.concatenate([record_open(noise(each, n), place, positions) for n, place in enumerate(places)])
+
+
 def scene(format="foa", places=PLACES, each=0.3):
     """One burst after another."""
     return np.concatenate([record(noise(each, n), place, format) for n, place in enumerate(places)])

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from plane_waves import PLACES, save, save_labels, scene
+from plane_waves import PLACES, array_scene, save, save_labels, scene
 
 from seldcli.io.modelfile import write_model
 from seldcli.model import Model, NetworkSpec
 from seldcli.presets import feature_spec
+from seldcli.products import PRODUCTS
 
 MANY = [(azimuth, 35 * (-1) ** n) for n, azimuth in enumerate(range(-170, 180, 25))]
 
@@ -130,3 +131,62 @@ def test_a_stream_and_an_empty_folder(seld, add, tmp_path):
 def test_a_real_scene_agrees_with_its_official_labels(seld, shared):
     real = shared / "data/recordings/starss22_room4.flac"
     assert "0 problems" in seld("check", real, "--labels", real.with_suffix(".csv")).stdout
+
+
+def test_clipping_is_a_warning_and_the_summary_follows(seld, tmp_path):
+    samples = scene()
+    samples[100:110, 0] = 1
+    report = seld("check", save(tmp_path / "a.wav", samples)).stdout
+    assert "warning: channel 1 (W) is clipped in 9 samples" in report
+    assert report.endswith("0 problems, 1 warning\n")
+
+
+def test_one_track_with_many_directions(check, add, tmp_path):
+    add()
+    rows = (f"{frame},0,0,{azimuth},0\n" for frame in range(9) for azimuth in range(0, 100, 10))
+    (tmp_path / "labels/a.csv").write_text("".join(rows))
+    assert "track 0 of class 0 has 10 directions at 0 s" in check(status=1)
+
+
+def test_a_class_list_beside_the_labels_is_used(check, add, tmp_path):
+    add(places=PLACES[:2])
+    (tmp_path / "classes.txt").write_text("dog\ncat\n")
+    assert ["cat", "1", "0.3", "50.0%"] in map(str.split, check().splitlines())
+    (tmp_path / "classes.txt").write_text("dog\n")
+    assert "does not fit the given classes: class 1 is outside" in check(status=1)
+
+
+@pytest.mark.parametrize("name", ["respeaker-usb", "respeaker-4-linear", "uma-8"])
+def test_labels_are_folded_as_the_array_hears_and_unequal_gains_are_no_fault(check, tmp_path, name):
+    array = PRODUCTS[name]
+    save(tmp_path / "audio/a.wav", array_scene(array.points, MANY) * np.linspace(1, 0.3, array.channels))
+    save_labels(tmp_path / "labels/a.csv", MANY)  # half of them lie below the array
+    report = check("--array", name)
+    assert f"read as {name} at" in report
+    assert report.endswith("0 problems, 0 warnings\n")
+    save_labels(tmp_path / "labels/a.csv", [(-azimuth, elevation) for azimuth, elevation in MANY])
+    assert "mirrored left to right against" in check("--array", name, status=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "positions", "cause"),
+    [
+        ("uma-8", PRODUCTS["uma-8"].points[[0, 1, 4, 3, 2, 5, 6]], "if channels 3 and 5 were swapped"),
+        ("uma-16", PRODUCTS["uma-16"].points[[7, *range(1, 7), 0, *range(8, 16)]], "1 and 8 were swapped"),
+        ("respeaker-6", 2 * PRODUCTS["respeaker-6"].points, "if the array were at least 1.8 times as large"),
+        ("respeaker-7", PRODUCTS["uma-8"].points[[0, 1, 3, 5, 2, 4, 6]], "check their order"),
+        ("dcase", PRODUCTS["respeaker-4-linear"].points, "if --array were respeaker-4-linear"),
+    ],
+)
+def test_audio_that_does_not_fit_the_positions(check, tmp_path, given, positions, cause):
+    save(tmp_path / "audio/a.wav", array_scene(positions))
+    save_labels(tmp_path / "labels/a.csv")
+    report = check("--array", given, status=1)
+    assert "the audio does not fit the positions" in report
+    assert cause in report
+    assert "1 problem," in report  # the labels are not blamed
+
+
+def test_real_arrays_fit_their_positions(seld, shared):
+    report = seld("check", shared / "data/respeaker", "--array", "respeaker", "-j", 1).stdout
+    assert report.endswith("0 problems, 0 warnings\n")

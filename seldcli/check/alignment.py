@@ -21,7 +21,7 @@ _TO_FIELD: dict[Array, np.ndarray] = {
 }
 _CELL = 0.25  # label directions closer than about this many radians count as one
 
-# Degrees. Reflections mislead for any one source, so the margin that proves a fault shrinks with their number.
+# Degrees. Reflections mislead for any one source, so the margin of proof shrinks with their number.
 _LEAST_MARGIN = 12
 _MARGIN_FOR_ONE_SOURCE = 40
 _USUAL_ERROR = 25  # of intensity in a reverberant room

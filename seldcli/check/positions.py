@@ -1,4 +1,4 @@
-"""Whether the times at which sounds reach the microphones fit their given positions, and if not, what would."""
+"""Whether sounds reach the microphones when their given positions say, and if not, what would fit."""
 
 from itertools import combinations
 

@@ -1,4 +1,4 @@
-"""When a sound reaches each microphone: as heard, whatever their positions, and as their positions predict."""
+"""When a sound reaches each microphone: as heard, and as the microphones' positions predict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ def heard_arrivals(spectra: np.ndarray, hertz: np.ndarray, longest: float) -> Ar
 
 
 def predicted_arrivals(array: Microphones, hertz: np.ndarray) -> np.ndarray:
-    """What `heard_arrivals` gives for plane waves from all around: seconds, shaped (directions, microphones)."""
+    """What `heard_arrivals` gives for plane waves from all around, shaped (directions, microphones)."""
     return _predicted(array, tuple(hertz))
 
 

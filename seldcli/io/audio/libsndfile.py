@@ -31,6 +31,7 @@ def open_with_libsndfile(path: Path) -> Iterator[Decoder]:
 
 class _Libsndfile(Decoder):
     samples: int
+    _moved: bool  # from the first sample
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path, self._stack = path, stack
@@ -103,7 +104,7 @@ class _Libsndfile(Decoder):
             raise self._unreadable("is truncated, or holds a second recording after the first")
 
     def _measure_mp3(self, file: BinaryIO) -> None:
-        """Decode it all, since libsndfile stops at a length that it guessed or that fits only a first part."""
+        """Decode it all, since libsndfile stops at a length that it guessed, or that of a first part."""
         states_length = containers.mp3_states_length(file)
         source = self._stack.enter_context(
             (io.FileIO if states_length else containers.SeemingLonger)(self.path)

@@ -79,7 +79,7 @@ class Recording:
         return resampled(map(self.corrected, raw), self.rate, rate or self.rate)
 
     def excerpt(self, start: int, length: int) -> np.ndarray:
-        """Part of a file as `recorded` has it, counted in its own samples. Only NaN and the like are refused."""
+        """Part of a file in the channels of `recorded`, at its own rate. Only non-numbers are refused."""
         block = self._chosen(next(self._decoder.blocks(length, start)))
         self.inspection(test_format=False).watch(block)
         return self.corrected(block)
@@ -106,7 +106,7 @@ class Recording:
         )
 
     def refusal(self, mismatch: Mismatch | None) -> InputError | None:
-        """The error for channels that look like another format, unless the user or the file has the last word.
+        """The error for channels that look like another format, unless the user or the file named theirs.
 
         `--format mic` is too easily given for any four microphones, so it does not override that finding.
         """

@@ -49,7 +49,7 @@ class Spacing:
         self._gains = np.median(self._bass_balance, axis=0)
 
     def is_b_format(self) -> bool:
-        """Whether the first channel is the loudest and the rest disagree in the bass, as on no small sphere."""
+        """Whether the bass is loudest in the first channel and differs in the rest, as on no sphere."""
         return self.bass_coherence < 0 and bool(self._gains[0] - self._gains[1:].mean() > _EQUAL_GAINS)
 
     def is_spaced(self) -> bool:
@@ -80,13 +80,16 @@ class Spacing:
         return arrival_error(seconds, predicted_arrivals(array, self._hertz))
 
     def _lacks_shadow(self) -> bool:
-        """Whether the treble's balance is that of open microphones, where a sphere would clearly change it."""
+        """Whether the treble's balance is that of open microphones, where a sphere's would differ."""
         seconds, windows = self._clear_arrivals
         if np.median(self._arrivals.clarity[windows]) < _DIRECT:
             return False
         treble = self._hertz > _SHADOW_HERTZ
         heard = _balance(self._spectra[windows][..., treble]) - self._gains
         expected = _balance(MIC.steering(self._hertz[treble], unit(-seconds @ MIC.points)))
+        # The last microphone may lie in the bright spot behind the sphere, which a few degrees put out.
+        first_three = seconds.argsort(axis=1)[:, :3]
+        heard, expected = (_centred(np.take_along_axis(each, first_three, 1)) for each in (heard, expected))
         share = (heard * expected).sum() / (expected**2).sum()
         return bool(expected.std() > _CLEAR_SHADOW and share < _LEAST_SHADOW)
 
@@ -103,5 +106,8 @@ class Spacing:
 
 def _balance(spectra: np.ndarray) -> np.ndarray:
     """Each channel's dB above the mean of all, shaped (windows, channels)."""
-    decibels = 10 * np.log10((np.abs(spectra) ** 2).sum(axis=-1, dtype=float) + 1e-30)
+    return _centred(10 * np.log10((np.abs(spectra) ** 2).sum(axis=-1, dtype=float) + 1e-30))
+
+
+def _centred(decibels: np.ndarray) -> np.ndarray:
     return decibels - decibels.mean(axis=1, keepdims=True)

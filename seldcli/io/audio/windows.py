@@ -11,7 +11,7 @@ _LOUDNESS_STRIDE = 37  # samples
 
 
 class LoudWindows:
-    """Picks windows of 43 ms from blocks as they pass: about `wanted` of them, or one a second if that is more."""
+    """Picks windows of 43 ms from passing blocks: about `wanted` in all, but at least one a second."""
 
     def __init__(self, rate: int, samples: int | None, wanted: int) -> None:
         self._length = round(rate / BIN_HERTZ)
