@@ -120,14 +120,14 @@ def test_a_second_usable_array():
 
 
 def test_files_that_are_alike_share_their_evidence(seld, tmp_path):
-    # From this side, A-format has just the ratio of powers that FOA has.
-    passing = save(tmp_path / "in/passing.wav", record(noise(0.3), (45, 12), "aformat"))
+    # From this side, A-format has nearly the ratio of powers that FOA has.
+    passing = save(tmp_path / "in/passing.wav", record(noise(0.3), (80, 10), "aformat"))
     seld("locate", passing, "-o", "-")
     for number, place in enumerate(PLACES[1:]):
         save(tmp_path / f"in/{number}.wav", record(noise(0.3), place, "aformat"))
     save(tmp_path / "in/true.wav", scene(each=0.1))
-    save(tmp_path / "in/other rate.wav", record(noise(0.3), (45, 12), "aformat"), 48_000)
-    save(tmp_path / "in/elsewhere/passing.wav", record(noise(0.3), (45, 12), "aformat"))
+    save(tmp_path / "in/other rate.wav", record(noise(0.3), (80, 10), "aformat"), 48_000)
+    save(tmp_path / "in/elsewhere/passing.wav", record(noise(0.3), (80, 10), "aformat"))
     result = seld("locate", tmp_path / "in", "-o", tmp_path / "out", "-j", 1, status=1)
     assert f"{passing}: its channels, with those of the files like it, look like aformat" in result.stderr
     written = sorted(str(path.relative_to(tmp_path / "out")) for path in (tmp_path / "out").rglob("*.csv"))

@@ -74,7 +74,9 @@ def ffmpeg(*arguments):
 
 def assert_same_field(found, expected=SCENE):
     """For lossy codecs: each channel follows W as it should."""
-    np.testing.assert_allclose(*(each[:, 0] @ each / (each[:, 0] @ each[:, 0]) for each in (found, expected)), atol=0.06)
+    np.testing.assert_allclose(
+        *(each[:, 0] @ each / (each[:, 0] @ each[:, 0]) for each in (found, expected)), atol=0.06
+    )
 
 
 @pytest.mark.parametrize("size", [8000, 8003, 8 * RATE // 10])
@@ -180,7 +182,9 @@ def test_the_recorders_clock(as_file):
 
 @pytest.mark.parametrize("mode", ["VARIABLE", "CONSTANT"])
 def test_an_mp3_that_does_not_state_its_length_is_read_whole(tmp_path, as_file, mode):
-    stereo = np.vstack([np.stack([noise(1, 1), noise(1, 2)], axis=1), record(noise(5) / 300, (30, 0), "stereo")])
+    stereo = np.vstack(
+        [np.stack([noise(1, 1), noise(1, 2)], axis=1), record(noise(5) / 300, (30, 0), "stereo")]
+    )
     whole = save(tmp_path / "whole.mp3", stereo, 48_000, None, bitrate_mode=mode, compression_level=0.1)
     assert len(read_audio(whole)[0]) == len(stereo)
     content = whole.read_bytes()
@@ -259,7 +263,9 @@ def test_what_is_left_of_a_truncated_file_can_be_kept(as_file, tmp_path):
     np.testing.assert_array_equal(soundfile.read(tmp_path / "a-copy.wav")[0], SCENE[:10_000])
 
 
-@pytest.mark.parametrize("values", [SCENE, SCENE.astype("f4").T.copy().T, (WORDS >> 8).astype("i2"), WORDS << 8])
+@pytest.mark.parametrize(
+    "values", [SCENE, SCENE.astype("f4").T.copy().T, (WORDS >> 8).astype("i2"), WORDS << 8]
+)
 def test_samples_in_memory_are_read_like_a_file(values):
     np.testing.assert_array_equal(read_audio(Samples(values, RATE))[0], SCENE)
 

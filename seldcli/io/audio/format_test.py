@@ -27,6 +27,7 @@ _SHARED = 0.25  # of that, between channels: at least 0.37 for a single source
 _ENOUGH_PATCHES = 8
 _ENOUGH_SHARE = 0.03  # of the audible patches; fewer may be pure by chance
 _BAND_IN_USE = 1e-4  # of the strongest band's power
+_IN_PHASE = 0.01  # imaginary over real part of the products, in a simulation of one point
 _FEWEST_BANDS = 3  # a tone can stand in a room with any ratio, so fewer prove nothing
 
 # Misfits. FuMa read as ACN/SN3D gives 1, and N3D 1.6.
@@ -97,7 +98,10 @@ class _Patches:
     def best_fit(self) -> Mismatch:
         handicapped = {**self.costs, "aformat": _CAPSULE_HANDICAP * self.costs["aformat"]}
         likely = min(handicapped, key=handicapped.__getitem__)
-        return Mismatch(likely if self.costs[likely] < _WORST_RIVAL else UNKNOWN, self.costs[likely] < _EXACT)
+        # Microphones of equal gain have exactly N3D's ratio too, but they are out of phase.
+        out_of_phase = np.median(_norms(self.products.imag) / _norms(self.products.real))
+        is_exact = bool(self.costs[likely] < _EXACT and out_of_phase < _IN_PHASE)
+        return Mismatch(likely if self.costs[likely] < _WORST_RIVAL else UNKNOWN, is_exact)
 
 
 @dataclass(frozen=True)
@@ -191,6 +195,10 @@ class FormatTest:
         windows, self._windows = self._windows, []
         if windows:
             self.evidence = Evidence.of(np.array(windows), self._picker.hertz)
+
+
+def _norms(matrices: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(matrices, axis=(1, 2))
 
 
 def _misfit(products: np.ndarray) -> np.ndarray:

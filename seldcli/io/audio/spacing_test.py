@@ -24,11 +24,12 @@ _STEADY_GAINS = 1.0  # dB by which the channels' balance varies in the bass: ove
 _EQUAL_GAINS = 3.0  # dB between the channels in the bass; SN3D needs 4.8
 _BASS_COHERENCE = 0.8  # of the pair that agrees least: under 0.5, against 0.9
 _OUT_OF_PHASE = 0.2  # share of the treble's cross-power; 0 for a plane wave at one point, 0.5 if spaced
+_ONLY_DELAYS = 0.9  # clarity; FOA stays under 0.8, since changes of sign are no delays
 _LEAST_DELAY = 15e-6  # seconds, as a root mean square
 _TETRAHEDRON_ERROR = 0.15  # of its delays: under 0.05 for the tetrahedron, over 0.2 for a ReSpeaker
 _SIMULATION_ERROR = 0.025
-_LEAST_SHADOW = 0.25  # of the sphere's: 0.7 for an Eigenmike's capsules, under 0.2 for open microphones
-_CLEAR_SHADOW = 1.8  # dB; from straight behind a capsule there is less
+_LEAST_SHADOW = 0.2  # of the sphere's: 0.7 for an Eigenmike's capsules, under 0.2 for open microphones
+_CLEAR_SHADOW = 1.3  # dB
 _DIRECT = 0.6  # clarity, under which reflections fill the shadow
 _SHADOW_HERTZ = 3000
 
@@ -61,7 +62,9 @@ class Spacing:
         if is_equal and is_coherent:
             return True
         # One steady source can give ambisonics either of those signs, but no delays besides.
-        return (is_equal or is_coherent) and np.median(out_of_phase) > _OUT_OF_PHASE and self.has_delays()
+        if np.median(out_of_phase) < _OUT_OF_PHASE or not self.has_delays():
+            return False
+        return bool(is_equal or is_coherent or self._clarity() > _ONLY_DELAYS)
 
     def has_delays(self) -> bool:
         """Whether clear sounds reach the channels at different times."""
@@ -75,6 +78,10 @@ class Spacing:
         has_treble = self._hertz[-1] > 1.5 * _SHADOW_HERTZ
         return self._error(MIC) < _TETRAHEDRON_ERROR and not (has_treble and self._lacks_shadow())
 
+    def _clarity(self) -> float:
+        _, windows = self._clear_arrivals
+        return float(np.median(self._arrivals.clarity[windows]))
+
     def _error(self, array: Microphones) -> float:
         seconds, _ = self._clear_arrivals
         return arrival_error(seconds, predicted_arrivals(array, self._hertz))
@@ -82,16 +89,15 @@ class Spacing:
     def _lacks_shadow(self) -> bool:
         """Whether the treble's balance is that of open microphones, where a sphere's would differ."""
         seconds, windows = self._clear_arrivals
-        if np.median(self._arrivals.clarity[windows]) < _DIRECT:
+        if self._clarity() < _DIRECT:
             return False
         treble = self._hertz > _SHADOW_HERTZ
         heard = _balance(self._spectra[windows][..., treble]) - self._gains
         expected = _balance(MIC.steering(self._hertz[treble], unit(-seconds @ MIC.points)))
-        # The last microphone may lie in the bright spot behind the sphere, which a few degrees put out.
-        first_three = seconds.argsort(axis=1)[:, :3]
-        heard, expected = (_centred(np.take_along_axis(each, first_three, 1)) for each in (heard, expected))
         share = (heard * expected).sum() / (expected**2).sum()
-        return bool(expected.std() > _CLEAR_SHADOW and share < _LEAST_SHADOW)
+        # From behind a capsule, only that one differs, and it lies in a bright spot that is easily missed.
+        first_three = _centred(np.take_along_axis(expected, seconds.argsort(axis=1)[:, :3], axis=1))
+        return bool(first_three.std() > _CLEAR_SHADOW and share < _LEAST_SHADOW)
 
     @cached_property
     def _clear_arrivals(self) -> tuple[np.ndarray, np.ndarray]:
