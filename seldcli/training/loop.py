@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seldcli.errors import SeldError
 from seldcli.model import Stage
@@ -21,7 +21,7 @@ from seldcli.nn.recipe import Position, rate_factor
 from seldcli.training.checkpoint import Checkpoint, History, Weights, weights_of
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks
-from seldcli.training.optimisers import optimisers
+from seldcli.training.optimisers import descend, optimisers
 from seldcli.training.perturb import perturb, strength_at
 from seldcli.training.validation import Validation
 
@@ -123,15 +123,8 @@ class Loop:
         history = self.history
         batch = self._next_batch().to(self.ranks.device)
         loss = self.ranks.backward(self._loss(batch), self.parameters)
-        if self.recipe.clip:
-            # One call for all parameters is faster, but Apple's GPUs have none.
-            nn.utils.clip_grad_norm_(
-                self.parameters, self.recipe.clip, foreach=self.ranks.device.type != "mps"
-            )
         self._set_learning_rates()
-        for optimiser in self.optimisers:
-            optimiser.step()
-            optimiser.zero_grad()
+        descend(self.parameters, self.optimisers, self.recipe.clip)
         with torch.no_grad():
             self.network.constrain(history.step)
         history.step += 1

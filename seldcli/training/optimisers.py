@@ -1,6 +1,6 @@
 """The optimiser that a recipe asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -73,3 +73,13 @@ def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer
         {"params": vectors, "weight_decay": 0, "lr": _VECTOR_RATE * rate},
     ]
     return [Muon(hidden, _MUON_RATE * rate, decay), torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]
+
+
+def descend(parameters: Sequence[Tensor], steppers: Sequence[torch.optim.Optimizer], clip: float | None) -> None:
+    """Take one step along the gradients, cut to a norm of at most `clip`, and clear them."""
+    if clip:
+        # One call for all parameters is faster, but Apple's GPUs have none.
+        nn.utils.clip_grad_norm_(parameters, clip, foreach=parameters[0].device.type != "mps")
+    for optimiser in steppers:
+        optimiser.step()
+        optimiser.zero_grad()
