@@ -26,8 +26,8 @@ train_members() {
 # regress NAME SPLITS: from audio, since the members need different features.
 regress() {
     printf '%s\n' "$data"/foa_dev/split["$2"]_*.wav |
-        run ensemble-fit "${members[@]}" --method regression --files-from - --format n3d \
-            --mic "$data/mic_dev" --labels "$data/metadata_dev" -o "$models/$1.safetensors"
+        run ensemble-fit "${members[@]}" --method regression --recipe paper --files-from - \
+            --format n3d --mic "$data/mic_dev" --labels "$data/metadata_dev" -o "$models/$1.safetensors"
 }
 
 # submit NUMBER MODEL [OPTIONS]
@@ -46,7 +46,8 @@ for split in 1 2 3 4; do
     regress "fold$split/submission2" $split
 done
 for number in 1 2; do
-    run ensemble-fit "$models"/fold[1-4]/submission$number.safetensors --method equal -o "$models/submission$number.safetensors"
+    run ensemble-fit "$models"/fold[1-4]/submission$number.safetensors --method equal --recipe paper \
+        -o "$models/submission$number.safetensors"
     submit $number submission$number --mic "$data/mic_eval"
 done
 

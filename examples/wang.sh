@@ -34,5 +34,6 @@ for network in ${NETWORKS:-resnet-gru resnet-gru-softmax resnet-tdnnf xception-g
     members+=("$out/models/$network.safetensors")
 done
 
-run ensemble-fit "${members[@]}" --method mean --on "$out/features/val" "${labels[@]}" -o "$out/models/ensemble.safetensors"
+run ensemble-fit "${members[@]}" --method mean --recipe paper --on "$out/features/val" "${labels[@]}" \
+    -o "$out/models/ensemble.safetensors"
 evaluate ensemble

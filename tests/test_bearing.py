@@ -1,6 +1,8 @@
 """A small `bearing`, trained here on hisses and hums whose echo says how far away they are."""
 
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +17,19 @@ from seldcli.features.extract import compute
 from seldcli.features.windows import SPAN, windows
 from seldcli.model import NetworkSpec
 from seldcli.nn.batch import Batch
+from seldcli.nn.device import on_cores
 from seldcli.nn.heads import Raw
 from seldcli.nn.inference import infer, place
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Position, rate_factor
 from seldcli.outputs import Outputs
 from seldcli.presets import feature_spec
-from seldcli.training.optimisers import optimisers
+from seldcli.training.optimisers import descend, optimisers
 
 FEATURES = feature_spec("dcase", "foa")
-SPEC = NetworkSpec("bearing", "cartesian", FEATURES, classes=2, width=0.33, tracks=2, distance=True)
+SPEC = NetworkSpec("bearing", "tracks", FEATURES, classes=2, width=0.33, tracks=2, distance=True)
 HUM, HISS = 0, 1
-FILTERS = [butter(3, hertz, "bandpass", fs=RATE, output="sos") for hertz in ((100, 1500), (2500, 9000))]
+BAND_EDGES = {HUM: (100, 500, 1000, 1500), HISS: (2500, 3800, 5800, 9000)}  # Hz
 FRAME = RATE // 10
 XYZ = [3, 1, 2]
 DIFFUSE = np.array([1, *[3**-0.5] * 3])
@@ -40,19 +43,37 @@ class Source(NamedTuple):
     elevation: float = 0
     speed: float = 0  # degrees a second
     metres: float = 1
+    gain: float = 1
 
     def direction(self, frames):
         azimuth = self.azimuth + self.speed * (frames - self.start) / 10
         return towards(azimuth, np.full_like(azimuth, self.elevation)).T
 
 
+def flickering_noise(label, samples, rng):
+    """Five channels whose three bands each change their level every 33 ms.
+
+    So two sounds of a class each prevail somewhere in nearly every frame, as real ones do. With one level
+    for all bands, one would often mask the other, and finding both would be luck.
+    """
+    white = rng.standard_normal((5, samples), "f4")
+    total = np.zeros((5, samples))
+    for band in pairwise(BAND_EDGES[label]):
+        levels = 0.03 * np.exp(rng.normal(size=samples // 800)).repeat(800)
+        total += levels * sosfilt(bandpass(band), white)
+    return total.T
+
+
+@cache
+def bandpass(band):
+    return butter(3, band, "bandpass", fs=RATE, output="sos")
+
+
 def render(sources, frames, rng):
     audio = rng.standard_normal((frames * FRAME, 4), "f4") * DIFFUSE * 1e-3
     for source in sources:
         samples = np.arange(source.start * FRAME, source.stop * FRAME)
-        noises = sosfilt(FILTERS[source.label], rng.standard_normal((5, len(samples)))).T
-        # Like real sounds, two of a class are seldom equally loud in the same cell.
-        noises *= 0.03 * np.exp(rng.normal(size=len(samples) // 800)).repeat(800)[:, None]
+        noises = source.gain * flickering_noise(source.label, len(samples), rng)
         audio[samples] += noises[:, 1:] * DIFFUSE * 0.2 * source.metres
         audio[samples, 0] += noises[:, 0]
         audio[samples[:, None], XYZ] += noises[:, :1] * source.direction(samples / FRAME)
@@ -60,12 +81,17 @@ def render(sources, frames, rng):
 
 
 def random_segment(rng, frames=16):
+    """One source, or two that are mostly of one class, since that is the hardest to learn."""
+    label = rng.integers(2)
     sources, active = [], torch.zeros(frames, 2, 2)
     vectors, distance = torch.zeros(frames, 2, 2, 3), torch.zeros_like(active)
     for turn in (0, rng.uniform(60, 300))[: rng.choice([1, 2, 2])]:
         start, stop = rng.integers(6), rng.integers(10, frames + 1)
-        label, elevation, speed = rng.integers(2), rng.uniform(-40, 40), rng.choice([0, -30, 30])
-        sources.append(Source(label, start, stop, turn, elevation, speed, rng.choice([1, 3])))
+        label = label if rng.random() < 0.65 else 1 - label
+        elevation, speed = rng.uniform(-40, 40), rng.choice([0, -30, 30])
+        sources.append(
+            Source(label, start, stop, turn, elevation, speed, rng.choice([1, 3]), rng.uniform(0.4, 1))
+        )
         span = np.arange(start, stop)
         cells = span, active[span, :, label].sum(1).long(), label
         active[cells], distance[cells] = 1, float(sources[-1].metres)
@@ -73,26 +99,27 @@ def random_segment(rng, frames=16):
     return torch.from_numpy(compute(FEATURES, render(sources, frames, rng))), active, vectors, distance
 
 
-@pytest.fixture(scope="module")
-def network():
-    threads, rng, steps = torch.get_num_threads(), np.random.default_rng(0), 450
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
+def trained_network(seed, steps=450):
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
     corpus = [torch.stack(each) for each in zip(*(random_segment(rng) for _ in range(96)), strict=True)]
     network, recipe = place(design("bearing").build(SPEC), torch.device("cpu")), design("bearing").ours
-    each_optimiser = optimisers(network, recipe)
-    rates = [(group, group["lr"]) for each in each_optimiser for group in each.param_groups]
+    steppers = optimisers(network, recipe)
+    rates = [(group, group["lr"]) for each in steppers for group in each.param_groups]
     for step in range(steps):
         rows = rng.choice(len(corpus[0]), 6)
         batch = Batch(*(each[rows] for each in corpus))
         network.head.joint_loss(network(batch.features), batch, recipe).backward()
         for group, rate in rates:
             group["lr"] = rate * rate_factor(recipe, Position(step / steps, step))
-        for optimiser in each_optimiser:
-            optimiser.step()
-            optimiser.zero_grad()
-    yield network.eval()
-    torch.set_num_threads(threads)
+        descend(list(network.parameters()), steppers, recipe.clip)
+    return network.eval()
+
+
+@pytest.fixture(scope="module")
+def network():
+    with on_cores(1):
+        yield trained_network(seed=0)
 
 
 def listen(network, audio, span=SPAN):
@@ -117,7 +144,7 @@ SCENE = [
     Source(HISS, 15, 40, -100, -30, metres=3),
     Source(HUM, 50, 80, 150, 10, speed=40),
     Source(HISS, 90, 115, 0, 0),
-    Source(HISS, 90, 115, 120, 25),
+    Source(HISS, 90, 115, 120, 25, gain=0.5),
 ]
 
 
@@ -144,11 +171,15 @@ def test_a_moving_source_is_followed(heard):
     assert degrees(heard.vectors[frames, 0, HUM], SCENE[2].direction(frames + 0.5)).mean() < 2.5
 
 
-def test_two_sources_of_a_class_get_a_track_each(heard):
-    assert (heard.activity[92:113, :, HISS] > 0.5).mean() > 0.9
-    for source in SCENE[3:]:
-        nearest = degrees(heard.vectors[92:113, :, HISS], source.direction(np.zeros(1))).min(1)
-        assert nearest.mean() < 10
+def test_two_sources_of_a_class_get_a_track_each(network):
+    """Over many renderings, since in any one a burst of either source can draw both tracks for a while."""
+    pair = [source._replace(start=10, stop=40) for source in SCENE[3:]]
+    rng = np.random.default_rng(2)
+    heard = Outputs.concatenate([listen(network, render(pair, 50, rng))[12:38] for _ in range(16)])
+    assert (heard.activity[:, :, HISS] > 0.5).mean() > 0.9
+    for source in pair:
+        nearest = degrees(heard.vectors[:, :, HISS], source.direction(np.zeros(1))).min(1)
+        assert nearest.mean() < 10 and np.median(nearest) < 4
 
 
 def test_distance_tells_near_from_far(heard):

@@ -88,6 +88,15 @@ def test_tracks_are_aligned_before_they_are_averaged():
     assert to_angles(events.direction)[0] == pytest.approx([32, -122], abs=0.01)
 
 
+@pytest.mark.parametrize(("recipe", "azimuth", "edition"), [("ours", 0, 2023), ("paper", 45, 2020)])
+def test_only_our_recipe_weights_directions_by_activity(recipe, azimuth, edition):
+    fitting = Fitting.of("mean", recipe)
+    ensemble = equal_ensemble([MEMBER] * 2, fitting.plain_directions)
+    combined = combine(stack([cell([0.9], [0]), cell([0], [90])]), ensemble.tensors)
+    assert to_angles(combined.vectors)[0].item() == pytest.approx(azimuth, abs=0.01)
+    assert fitting.edition == edition
+
+
 def test_distance_comes_from_the_members_that_have_one():
     with_distance = replace(cell([0.9], [0]), distance=np.full((1, 1, 1), 2.5))
     assert combine(stack([cell([0.9], [0]), with_distance])).distance.item() == pytest.approx(2.5)

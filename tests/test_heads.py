@@ -63,8 +63,12 @@ def test_wangs_loss_averages_the_squared_error_over_all_cells():
 def test_softmax_shares_its_target_between_classes_and_has_one_for_silence():
     chances = torch.tensor([[0.4, 0.2, 0.1, 0.3]] * 2).view(1, 2, 1, 4)
     raw, layer = Raw(chances.log(), torch.zeros(1, 2, 1, 3, 3), None), head("softmax", 3)
-    loss = layer.sed_loss(raw, batch([[0, 0, 0, 0, 1], [0, 1, 0, 0, 1]], 2, 1, 3), Recipe())
+    labels = batch([[0, 0, 0, 0, 1], [0, 1, 0, 0, 1]], 2, 1, 3)
+    loss = layer.sed_loss(raw, labels, Recipe())
     assert loss.item() == pytest.approx(-(np.log(0.4) / 2 + np.log(0.2) / 2 + np.log(0.3)) / 2)
+    shares, said = np.array([[0.5, 0.5, 0, 0], [0, 0, 0, 1]]), chances[0, :, 0].numpy()
+    binary = -(shares * np.log(said) + (1 - shares) * np.log(1 - said)).mean()
+    assert layer.sed_loss(raw, labels, design("resnet-gru-softmax").paper).item() == pytest.approx(binary)
     assert torch.allclose(layer.decode(raw).activity, chances[..., :3])
 
 

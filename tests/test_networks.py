@@ -1,4 +1,3 @@
-import shutil
 from itertools import repeat
 
 import numpy as np
@@ -6,9 +5,11 @@ import pytest
 import torch
 from plane_waves import PLACES, noise, record, save
 
+from seldcli.features.extract import compute
+from seldcli.features.windows import windows
 from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
-from seldcli.nn.inference import place
+from seldcli.nn.inference import infer, place
 from seldcli.nn.network import Scaler
 from seldcli.nn.networks import design
 from seldcli.nn.networks.resnet import resnet
@@ -53,12 +54,13 @@ def test_wangs_encoders_have_their_documented_sizes(encoder, millions):
 
 @pytest.fixture(scope="module")
 def two_bursts(tmp_path_factory):
-    """One clip, and a copy of it to validate on."""
+    """One clip, and a slightly quieter one to validate on, since a true copy would not be trained on."""
     folder = tmp_path_factory.mktemp("bursts")
     hiss, hum = noise(0.4), 0.2 * np.sin(np.arange(9600) * 0.1)
     audio = np.concatenate([record(hiss, PLACES[0]), np.zeros((4800, 4)), record(hum, PLACES[1])])
-    save(folder / "train/clip.wav", audio + np.random.default_rng(1).normal(0, 1e-3, audio.shape))
-    shutil.copytree(folder / "train", folder / "val")
+    audio += np.random.default_rng(1).normal(0, 1e-3, audio.shape)
+    save(folder / "train/clip.wav", audio)
+    save(folder / "val/clip.wav", 0.99 * audio)
     rows = [(frame, frame // 5, 0, *PLACES[frame // 5]) for frame in (0, 1, 2, 3, 6, 7, 8, 9)]
     np.savetxt(folder / "clip.csv", rows, "%d", ",")
     return folder
@@ -69,11 +71,11 @@ def two_bursts(tmp_path_factory):
 )
 def test_every_network_and_head_overfits_a_tiny_set(train, two_bursts, tmp_path, name, head):
     network = "--model", name, "--head", head, "--preset", "dcase", "--no-augment", "all"
-    rate = 0.008 if name.endswith("tdnnf") else 0.02
-    schedule = "--steps", 40, "--batch-size", 1, "--learning-rate", rate, "--val", two_bursts / "val"
+    # Long enough to settle on the answer, so that no rounding decides whether it is reached.
+    schedule = "--steps", 80, "--batch-size", 1, "--learning-rate", 0.008, "--val", two_bursts / "val"
     train(tmp_path / "m", *network, *schedule, on=two_bursts / "train", labels=two_bursts / "clip.csv")
     best = min(read_model(tmp_path / "m").training[0]["curve"], key=lambda point: point["seld"])
-    assert best["f"] == 1 and best["le"] < 15
+    assert best["f"] == 1 and best["le"] < 10
 
 
 @pytest.mark.parametrize("name", [name for name in NETWORKS if name != "bearing"])
@@ -152,3 +154,41 @@ def test_the_scaler_ignores_the_lowest_lag_and_can_keep_the_peak(pooled, peak_to
     scaler.fit(repeat(features), pooled)
     spread = scaler(features)[0, 4:].std(dim=(0, 1))
     assert spread[0] == 0 and spread[32] / spread[10] == pytest.approx(peak_to_noise, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "name", ["bearing", "seldnet", "mazzon", "resnet-gru", "resnet-tdnnf", "resnet-conformer"]
+)
+def test_a_distant_sound_changes_no_answer(monkeypatch, name):
+    monkeypatch.setenv("SELD_BFLOAT16", "0")
+    network = tiny(name).eval()
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.GRU):  # with its update gates shut it forgets hardly anything
+            for key, bias in layer.named_parameters():
+                if key.startswith("bias_hh"):
+                    bias.data[layer.hidden_size : 2 * layer.hidden_size] = 5
+    quiet = compute(DCASE, record(noise(20), PLACES[0]).astype("f4") / 100)
+    knocked = quiet.copy()
+    knocked[:4, -10:] += 60
+    before, after = (
+        infer(network, next(windows([each], DCASE, network.margin))) for each in (quiet, knocked)
+    )
+    change = np.abs(after.activity - before.activity).max(axis=(1, 2))
+    assert change[-90:].max() > 1e-5 and change[:-90].max() < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "edition", "distance"),
+    [
+        ("mazzon", (), 2019, False),
+        ("mazzon", ("--distance", "--edition", 2024), 2024, True),
+        ("resnet-gru", (), 2020, False),
+        ("seldnet", (), 2024, True),
+        ("seldnet", ("--no-distance", "-q"), 2023, False),
+    ],
+)
+def test_a_papers_recipe_has_its_years_task(train, scenes, tmp_path, name, arguments, edition, distance):
+    held = "--val", scenes / "foa/scene_0000.wav"
+    train(tmp_path / "m", *arguments, "--model", name, "--recipe", "paper", "--preset", "dcase", *held)
+    model = read_model(tmp_path / "m")
+    assert (model.training[0]["recipe"]["edition"], model.networks["joint"].distance) == (edition, distance)

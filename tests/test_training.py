@@ -4,11 +4,13 @@ import shutil
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from folders import names_in
 from plane_waves import noise, record, save
 
@@ -19,6 +21,7 @@ from seldcli.io.corpus import find_inputs
 from seldcli.io.labels import read_events
 from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
+from seldcli.nn.inference import load_network
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import feature_spec
 from seldcli.recordings.labelled import choose_classes, find_labelled
@@ -196,6 +199,20 @@ def test_what_validates_is_not_trained_on(train, scenes, tmp_path, val, counts):
     found = record_of(tmp_path / "m")
     assert (found["recordings"], found["validation_recordings"]) == counts
     assert ("seld" in found["curve"][-1]) == bool(counts[1])
+
+
+def test_validation_counts_distance_where_its_edition_does(trained, scenes, tmp_path):
+    model = read_model(trained)
+    network = load_network(model, "joint", torch.device("cpu"))
+    recordings = [
+        each.with_classes(model.classes) for each in labelled(scenes / "foa", labels=[scenes / "metadata"])
+    ]
+    too_near = [
+        replace(each, events=replace(each.events, distance=each.events.distance / 4)) for each in recordings
+    ]
+    examples = prepare(too_near, network.spec.features, tmp_path, 1)
+    f_scores = [Validation(examples, "joint", 0.5, year).score(network)["f"] for year in (2023, 2024)]
+    assert f_scores[0] > 0.7 and f_scores[1] < 0.1
 
 
 def test_early_stopping_keeps_the_best_weights(train, scenes, validation_scores, tmp_path):

@@ -75,7 +75,9 @@ def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer
     return [Muon(hidden, _MUON_RATE * rate, decay), torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]
 
 
-def descend(parameters: Sequence[Tensor], steppers: Sequence[torch.optim.Optimizer], clip: float | None) -> None:
+def descend(
+    parameters: Sequence[Tensor], steppers: Sequence[torch.optim.Optimizer], clip: float | None
+) -> None:
     """Take one step along the gradients, cut to a norm of at most `clip`, and clear them."""
     if clip:
         # One call for all parameters is faster, but Apple's GPUs have none.
