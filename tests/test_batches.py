@@ -122,6 +122,14 @@ def test_two_inputs_with_one_output_are_both_named(seld, audio, tmp_path):
     assert "scene_0000.bwf" in message and "scene_0000.wav" in message and not (tmp_path / "out").exists()
 
 
+def test_a_video_is_passed_over_only_where_its_audio_is_there(seld, audio, tmp_path):
+    for name in ("video/scene_0000.mp4", "scene_0001.m4a", "alone.m4a"):
+        write_text(audio / name, "\0\0\0\x18ftypM4A ")
+    result = seld("features", audio, "-o", tmp_path / "out", "-j", 1, status=1)
+    [line] = result.stderr.splitlines()
+    assert "alone.m4a" in line and len(result.stdout.split()) == 4
+
+
 def test_no_output_replaces_an_input(seld, train, untrained, audio, tmp_path):
     model = shutil.copy(untrained, tmp_path / "model")
     seld("features", audio / "scene_0000.wav", "-o", tmp_path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from seldcli.errors import InputError, SeldError
+from seldcli.spec.audio import FOREIGN_SUFFIXES
 from seldcli.spec.common import STREAM
 from seldcli.spec.labels import CLASS_LIST
 
@@ -52,7 +53,7 @@ def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | Non
             found.append(Input(path, Path("stdin")))
         elif path in single:
             found.append(Input(path, single[path].relative_to(common)))
-        elif files := list(walk(path, suffixes, skip)):
+        elif files := _without_foreign_twins(list(walk(path, suffixes, skip))):
             found += [Input(file, file.relative_to(path)) for file in files]
         else:
             kinds = "audio" if ".wav" in suffixes else ", ".join(suffixes)
@@ -60,6 +61,14 @@ def find_inputs(paths: Iterable[Path], suffixes: Sequence[str], skip: Path | Non
     if not found:
         raise SeldError("no inputs")
     return found
+
+
+def _without_foreign_twins(files: list[Path]) -> list[Path]:
+    """A video, or a file in a codec that seld cannot read, is passed over if its audio is there too."""
+    readable = {file.stem for file in files if file.suffix.lower() not in FOREIGN_SUFFIXES}
+    return [
+        file for file in files if file.suffix.lower() not in FOREIGN_SUFFIXES or file.stem not in readable
+    ]
 
 
 def _in_common(first: Sequence[str], second: Sequence[str]) -> int:

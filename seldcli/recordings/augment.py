@@ -180,11 +180,12 @@ def _write_copies(mixture: Mixture, copies: Sequence[_Copy], warn_if_plain: bool
 def _remixed(
     blocks: Iterable[np.ndarray], matrices: list[np.ndarray], is_16_bit: bool
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Each block under each matrix, with that one's index. 16-bit swaps stay integers, for speed."""
+    """Each block under each matrix, with that one's index. A result is valid until the next is taken.
+
+    Swaps of 16-bit audio stay integers and change sign in place, which is several times as fast.
+    """
     swaps = is_16_bit and all(np.isin(matrix, (-1, 0, 1)).all() for matrix in matrices)
-    orders = [tuple(np.abs(matrix).argmax(axis=1)) for matrix in matrices]
-    # Long rows of signs, since NumPy is slow to broadcast along an axis as short as the channels.
-    signs = [np.tile(matrix.sum(axis=1).astype(np.int16), _SIGN_ROW) for matrix in matrices]
+    flips_by_order = _sign_flips(matrices) if swaps else {}
     for block in blocks:
         # -32768 has no negative, so such a block goes the way on which the writer can widen the file.
         if not swaps or max(block.max(), -block.min()) > 1 - 1 / _INT16_SCALE:
@@ -192,9 +193,26 @@ def _remixed(
             continue
         numbers = np.rint(block * _INT16_SCALE).astype(np.int16)
         row = gcd(len(block), _SIGN_ROW) * block.shape[1]
-        swapped = {order: _reordered(numbers, order).reshape(-1, row) for order in set(orders)}
-        for which, order in enumerate(orders):
-            yield which, (swapped[order] * signs[which][:row]).reshape(block.shape)
+        for order, flips in flips_by_order.items():
+            swapped = _reordered(numbers, order)
+            rows = swapped.reshape(-1, row)
+            for which, flip in flips.items():
+                rows *= flip[:row]
+                yield which, swapped
+
+
+def _sign_flips(matrices: list[np.ndarray]) -> dict[tuple[int, ...], dict[int, np.ndarray]]:
+    """For each order of channels, the index of each matrix that has it, and the signs that lead to that
+    matrix from the one before."""
+    flips: dict[tuple[int, ...], dict[int, np.ndarray]] = defaultdict(dict)
+    last_signs: dict[tuple[int, ...], np.ndarray] = {}
+    for which, matrix in enumerate(matrices):
+        order = tuple(np.abs(matrix).argmax(axis=1))
+        signs = matrix.sum(axis=1).astype(np.int16)
+        # A long row of them, since NumPy is slow to broadcast along an axis as short as the channels.
+        flips[order][which] = np.tile(signs * last_signs.get(order, 1), _SIGN_ROW)
+        last_signs[order] = signs
+    return flips
 
 
 def _reordered(block: np.ndarray, order: tuple[int, ...]) -> np.ndarray:
