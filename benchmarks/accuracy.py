@@ -80,14 +80,11 @@ class Runs:
         measure([*SELD, "ensemble-fit", *members, *data, "-o", model, "--force", "-q"])
         return model
 
-    def score(
-        self, model: Path, inputs: Inputs, split: str = "test", edition: str | None = "2023"
-    ) -> list[str]:
-        """The cells of SCORES, as micro averages."""
+    def score(self, model: Path, inputs: Inputs, split: str = "test") -> list[str]:
+        """The cells of SCORES, as micro averages by the official metrics of 2023."""
         out = self.work / "predictions" / inputs.folder.parent.name / inputs.folder.name / split
         measure([*SELD, "predict", model, inputs.folder / split, *inputs.options, "-o", out, "--force", "-q"])
-        year = ("--edition", edition) if edition else ()
-        command = [*SELD, "score", inputs.labels / split, out, *year, "--json"]
+        command = [*SELD, "score", inputs.labels / split, out, "--edition", 2023, "--json"]
         printed = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout
         micro = json.loads(printed)["micro"]
         er, f, le, lr, seld = (micro[key] for key in ("er", "f", "le", "lr", "seld"))
@@ -179,7 +176,7 @@ def paired(runs: Runs) -> None:
         if runs.wants(name):
             inputs = runs.features(scenes[array], "wang", twin)
             model = runs.train(inputs, "--model xception-gru --width 0.25 --steps 4000")
-            row(name, *runs.score(model, inputs, edition=None))
+            row(name, *runs.score(model, inputs))
 
 
 def defaults(runs: Runs) -> None:
@@ -193,7 +190,7 @@ def defaults(runs: Runs) -> None:
     ):
         if runs.wants(array, options):
             model = runs.train(scenes[array], f"{options} --minutes 1.2 -j 1")
-            row(array, f"`{options}`", *runs.score(model, scenes[array], "val", edition=None))
+            row(array, f"`{options}`", *runs.score(model, scenes[array], "val"))
 
 
 TABLES: dict[str, Callable[[Runs], None]] = {

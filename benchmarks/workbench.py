@@ -92,7 +92,7 @@ class Workbench:
 
 
 def _quietly(line: str) -> list:
-    has_no_progress = line.startswith(("score", "plot"))
+    has_no_progress = line.startswith(("score", "plot", "report"))
     return [*SELD, *line.split(), *([] if has_no_progress else ["-q"])]
 
 
