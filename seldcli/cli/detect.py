@@ -125,7 +125,7 @@ def detect(
     --only, --tags or --examples, only those classes are reported.
 
     The first run downloads the tagger, YAMNet (4 MB). The defaults are --dialect events, --min-seconds 0.3 and
-    --gap 0.8, and with classes of your own --threshold 0.5. From a stream, an event is written within 2 s of
+    --gap 0.5, and with classes of your own --threshold 0.5. From a stream, an event is written within 2 s of
     its end, and with --dialect jsonl each frame within 2 s.
     """
     from seldcli.detection.examples import find_examples

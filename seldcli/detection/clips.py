@@ -81,6 +81,22 @@ def clatter(rng: Generator) -> np.ndarray:
     )
 
 
+def burst(rng: Generator) -> np.ndarray:
+    """Something like a thud or a puff."""
+    seconds = np.arange(int(RATE * rng.uniform(0.1, 0.5))) / RATE
+    return _coloured(rng, ripple_db=8)[: len(seconds)] * np.exp(-seconds / rng.uniform(0.01, 0.3))
+
+
+def taps(rng: Generator) -> np.ndarray:
+    """A second of clicks at uneven times."""
+    length = RATE // 6
+    noise, decay = _coloured(rng, ripple_db=8), np.exp(-np.arange(length) / RATE / rng.uniform(0.002, 0.02))
+    envelope = np.zeros(RATE)
+    for start in rng.integers(RATE - length, size=rng.integers(3, 15)):
+        envelope[start : start + length] += decay * rng.uniform(0.2, 1)
+    return noise * envelope
+
+
 def _coloured(rng: Generator, ripple_db: float) -> np.ndarray:
     """A second of noise with RMS 1, whose spectrum ripples and falls by up to 30 dB."""
     octaves = np.log2(1 + np.fft.rfftfreq(RATE, 1 / RATE) / 50)

@@ -29,7 +29,7 @@ from seldcli.spec.audio import AudioOptions
 from seldcli.spec.detection import GAP, MIN_SECONDS, NamingOptions
 from seldcli.spec.labels import EventOptions
 
-_LOCATED = 0.4  # the least confidence of `locate` in a row
+_LOCATED = 0.3  # the least confidence of `locate` in a row; low, since strays are short and go anyway
 
 
 class Detector:

@@ -11,24 +11,25 @@ from seldcli.detection.listening import Ear
 from seldcli.detection.tagger import Heard, mean_heard, sigmoid
 from seldcli.detection.tags import handicaps, names_a_source
 from seldcli.errors import InputError
-from seldcli.geometry import unit
 from seldcli.io.corpus import walk
 from seldcli.spec.audio import AUDIO_SUFFIXES
 from seldcli.spec.common import MAX_CLASSES
 
 MAX_CLIPS = 2000  # and as many versions of them; the regression's time grows with the cube
 _VERSIONS = 5  # of each clip: itself, and in simulated rooms
-_NOISES = {clips.steady_noise: 60, clips.clatter: 40}  # sounds of no class, so that not all is some class
+# How many sounds of no class are made of each kind. Without them, everything would be some class.
+_NOISES = {clips.steady_noise: 60, clips.clatter: 40, clips.burst: 20, clips.taps: 20}
 _NOISE_WEIGHT = 0.3  # of one of them, against a clip's 1
 _SHARPNESS = 4.0  # of the kernel, on the cosine between embeddings
 _RIDGE = 0.3
 
 # A class's evidence is its regression, about 1 for a clip of its own, with two views of the tags added.
-_BY_OWN_TAGS = 0.03  # for each logit of the tags that its clips have most
+_BY_OWN_TAGS = 0.06  # for each logit of the tags that its clips have most
 _TAG_SPREAD = 1.5  # logits; a tag that lies this far below its clips' best counts 1/e as much
-_BY_STRANGE_TAG = 0.3  # off, for the greatest score of any tag beyond what its clips have
-_ENOUGH = 0.25  # evidence for a confidence of 0.5
-_STEEPNESS = 8.0  # log odds for each unit of evidence
+_BY_STRANGE_TAG = 0.08  # off, for the logarithm of the most that any tag scores over what its clips have
+_FAINT = 0.02  # a score that any tag may have by chance
+_ENOUGH = 0.27  # evidence for a confidence of 0.5
+_STEEPNESS = 6.0  # log odds for each unit of evidence
 
 
 def find_examples(folder: Path) -> dict[str, list[Path]]:
@@ -62,7 +63,7 @@ class LearntClasses:
         self._fit([*by_class, _hear_noises(ear)], clip_weight=1 / versions)
 
         typical = [mean_heard(each) for each in by_class]
-        self._typical_scores = np.array([each.scores for each in typical])
+        self._typical = np.log(np.array([each.scores for each in typical]) + _FAINT)
         self._is_usable = names_a_source(ear.tagger.tags)
         self._handicaps = handicaps(ear.tagger)
         fair = np.array([each.logits for each in typical]) - self._handicaps
@@ -72,28 +73,24 @@ class LearntClasses:
             self._own_tags[:] = 0
 
     def __call__(self, heard: Heard) -> tuple[int, float]:
-        likeness = self._kernel(_features(heard)) @ self._coefficients
+        likeness = self._kernel(heard.timbre) @ self._coefficients
         label = int(likeness.argmax())
         own = self._own_tags[label] @ (heard.logits - self._handicaps)
-        strange = np.max(heard.scores - self._typical_scores[label], where=self._is_usable, initial=0)
+        log_scores = -np.logaddexp(0, -heard.logits)
+        strange = np.max(log_scores - self._typical[label], where=self._is_usable, initial=np.log(_FAINT))
         evidence = likeness[label] + _BY_OWN_TAGS * own - _BY_STRANGE_TAG * strange
         return label, float(sigmoid(_STEEPNESS * (evidence - _ENOUGH)))
 
     def _fit(self, groups: Sequence[Sequence[Heard]], clip_weight: float) -> None:
         """Regress 1 for a class's own clips and 0 for all else. The last group is of no class."""
-        self._points = np.array([_features(heard) for group in groups for heard in group])
+        self._points = np.array([heard.timbre for group in groups for heard in group])
         group = np.repeat(np.arange(len(groups)), [len(each) for each in groups])
         weights = np.where(group < len(self.names), clip_weight, _NOISE_WEIGHT)
         targets = np.eye(len(groups))[group, :-1]
         self._coefficients = np.linalg.solve(self._kernel(self._points) + np.diag(_RIDGE / weights), targets)
 
-    def _kernel(self, features: np.ndarray) -> np.ndarray:
-        return np.exp(_SHARPNESS * (features @ self._points.T - 1))
-
-
-def _features(heard: Heard) -> np.ndarray:
-    """The root keeps a few strong units from deciding alone."""
-    return unit(np.sqrt(heard.embedding))
+    def _kernel(self, timbres: np.ndarray) -> np.ndarray:
+        return np.exp(_SHARPNESS * (timbres @ self._points.T - 1))
 
 
 def _hear_clip(ear: Ear, path: Path, versions: int) -> list[Heard]:

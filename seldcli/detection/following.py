@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ Namer = Callable[[Heard], tuple[int, float]]  # a class's index, and a confidenc
 
 # Frames that a row may wait for its class.
 PATIENT = 10 * LABEL_RATE  # a longer source is named anew each time, since its sound may change
-PROMPT = 4  # so that, with the waits of `locate` and `tidy`, a row is out within 2 s
+PROMPT = 6  # so that, with the waits of `locate` and `tidy`, a row is out within 2 s
 _UNHEARD = 2  # frames at a source's end that are not worth another window
-HOP = 1.0
+_REMEMBERED = 3 * LABEL_RATE  # frames after a source ends
+_SAME_PLACE = math.cos(math.radians(20))
+_ALIKE = 0.85  # cosine of two timbres
 
 
 class Named(NamedTuple):
@@ -30,18 +33,31 @@ class Named(NamedTuple):
     going_on: dict[int, int]  # for each source that still sounds, by its number, its first unnamed frame
 
 
-@dataclass(eq=False)
 class _Source:
-    number: int
-    track: int
-    first: int  # frame
-    stop: int  # the frame after its last so far
-    named_until: int
-    next_window: int  # the frame at which that begins
-    heard_until: int
-    directions: deque[np.ndarray]  # of its latest frames
-    windows: deque[Heard]  # its latest
-    has_ended: bool = field(default=False, init=False)
+    """An unbroken run of located rows. Times are frames."""
+
+    def __init__(self, number: int, track: int, first: int, span: int, earlier: list[list[Heard]]) -> None:
+        self.number, self.track, self.first = number, track, first
+        self.stop = first  # the frame after its last so far
+        self.named_until = self.heard_until = first
+        self.has_ended = False
+        self.directions: deque[np.ndarray] = deque(maxlen=max(PATIENT, span + 1))  # of its latest frames
+        self.windows: deque[Heard] = deque(maxlen=2 * math.ceil(PATIENT / span))  # its latest
+        self.earlier = earlier  # the windows of each source that has just ended in its place
+
+    def heard(self) -> Heard:
+        """The mean of its last PATIENT frames, and of what came before in its place if that sounded alike.
+
+        So a scrap of typing is not named by itself, and a long hum does not waver between two names.
+        """
+        assert self.windows.maxlen
+        windows, latest = list(self.windows), self.windows.maxlen // 2
+        older, recent = windows[:-latest], windows[-latest:]
+        timbre = mean_heard(recent).timbre
+        alike = [
+            each for each in ([older] if older else self.earlier) if mean_heard(each).timbre @ timbre > _ALIKE
+        ]
+        return mean_heard(chain(recent, *alike))
 
     def course(self, frames: int) -> Course:
         """Over its latest frames. A source that still sounds is taken to stay where it is."""
@@ -73,14 +89,14 @@ class _Follower:
         self.span = listener.ear.frames  # of a window
         self.frame = 0  # the next to come
         self.sounding: dict[int, _Source] = {}
-        self.ended: list[_Source] = []  # lately, so that they may still lie in another's window
+        self.ended: list[_Source] = []  # lately, so that they may come back, or lie in another's window
         self.named: list[Events] = []
 
     def advance(self, piece: Events) -> Named:
         assert piece.event is not None and piece.until is not None
         numbers, tracks = piece.event.tolist(), piece.track.tolist()
         bounds = np.searchsorted(piece.frame, np.arange(self.frame, piece.until + 1)).tolist()
-        for low, high in zip(bounds, bounds[1:], strict=False):
+        for low, high in pairwise(bounds):
             for row in range(low, high):
                 self._extend(numbers[row], tracks[row], piece.direction[row])
             self._close_frame()
@@ -93,10 +109,9 @@ class _Follower:
 
     def _extend(self, number: int, track: int, direction: np.ndarray) -> None:
         if number not in self.sounding:
-            directions: deque[np.ndarray] = deque(maxlen=max(self.patience, self.span + 1))
-            windows: deque[Heard] = deque(maxlen=math.ceil(PATIENT / self.span / HOP))
-            now = self.frame
-            self.sounding[number] = _Source(number, track, now, now, now, now, now, directions, windows)
+            here = [each for each in self.ended if each.directions[-1] @ direction > _SAME_PLACE]
+            earlier = [list(each.windows) for each in here]
+            self.sounding[number] = _Source(number, track, self.frame, self.span, earlier)
         self.sounding[number].directions.append(direction)
         self.sounding[number].stop += 1
 
@@ -106,20 +121,20 @@ class _Follower:
         for source in self.sounding.values():
             source.has_ended = source.stop < self.frame
         for source in self.sounding.values():
-            if source.stop - source.next_window >= self.span:
-                self._listen(source, source.next_window, source.stop)
+            if source.stop - source.heard_until >= self.span:
+                self._listen(source, source.heard_until, source.stop)
             waiting = source.stop - source.named_until
             if waiting >= self.patience or (waiting and source.has_ended):
                 self._name(source)
-        self.ended = [each for each in self.ended if each.stop >= self.frame - 2 * self.span]
+        self.ended = [each for each in self.ended if each.stop >= self.frame - max(self.span, _REMEMBERED)]
         self.ended += [each for each in self.sounding.values() if each.has_ended]
         self.sounding = {number: each for number, each in self.sounding.items() if not each.has_ended}
 
     def _listen(self, source: _Source, start: int, stop: int) -> None:
         others = [each for each in (*self.sounding.values(), *self.ended) if each is not source]
-        rivals = [each.course(self.span + 1) for each in others]
+        rivals = [each.course(self.span + 1) for each in others if each.stop >= start - 1]
         source.windows.append(self.listener.listen(start, stop, source.course(self.span + 1), rivals))
-        source.heard_until, source.next_window = stop, start + int(self.span * HOP)
+        source.heard_until = stop
 
     def _name(self, source: _Source) -> None:
         if not source.windows or source.stop - source.heard_until > _UNHEARD:
@@ -127,7 +142,7 @@ class _Follower:
                 self._listen(source, max(source.first, source.stop - self.span), source.stop)
             else:  # the audio is ahead of the rows
                 self._listen(source, source.heard_until, source.heard_until + self.span)
-        label, confidence = self.name(mean_heard(source.windows))
+        label, confidence = self.name(source.heard())
         count = source.stop - source.named_until
         self.named.append(
             Events(

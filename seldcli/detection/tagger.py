@@ -18,6 +18,7 @@ from flatbuffers.table import Table
 
 from seldcli.detection import yamnet
 from seldcli.errors import InputError
+from seldcli.geometry import unit
 
 USUAL_RATE = 16_000  # Hz, of a model that states none
 _MAX_BYTES = 2 << 30  # of a flatbuffer
@@ -31,6 +32,11 @@ class Heard(NamedTuple):
     scores: np.ndarray  # (tags,), from 0 to 1
     logits: np.ndarray
     embedding: np.ndarray  # not negative; the scores, unless the model is YAMNet
+
+    @property
+    def timbre(self) -> np.ndarray:
+        """A unit vector; like sounds have a high cosine. The root keeps a few strong units from deciding."""
+        return unit(np.sqrt(self.embedding))
 
 
 def mean_heard(windows: Iterable[Heard]) -> Heard:

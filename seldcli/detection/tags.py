@@ -8,11 +8,11 @@ from seldcli.detection.hierarchy import SETTINGS, UMBRELLAS, broader
 from seldcli.detection.tagger import Heard, Tagger, sigmoid
 from seldcli.spec.detection import UNKNOWN
 
-_SUPPORTED = 0.15  # the least score of a tag that names a source
+_SUPPORTED = 0.25  # the least score of a tag that names a source; below it, most names are wrong
 _NEARLY = 0.5  # of a tag's score; a narrower tag with this much takes its place
 
 _HANDICAP = 0.8  # the share of a tag's logit for silence that is taken off it
-_LEAD = 5.2  # logits by which a class, after its handicap, must lead all unrelated tags
+_LEAD = 4.9  # logits by which a class, after its handicap, must lead all unrelated tags
 
 
 def handicaps(tagger: Tagger) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 TAGGER_VARIABLE = "SELD_TAGGER"
 UNKNOWN = "unknown"  # the class of a source that no tag fits
 MIN_SECONDS = 0.3  # shorter finds are mostly echoes
-GAP = 0.8  # seconds; the pauses between ticks, barks and words
+GAP = 0.5  # seconds, as between barks or words; a longer one joins different sounds from one side
 
 
 @dataclass(frozen=True)
