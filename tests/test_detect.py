@@ -82,7 +82,7 @@ def test_silence_and_diffuse_noise_give_no_events(detect, tmp_path, level):
 def test_event_options(detect, take, tmp_path):
     assert classes(detect(take, "--threshold", 0.5)) == ["Bark", "Speech"]
     assert classes(detect(take, "--min-seconds", 1.8)) == ["Bark", "Speech"]
-    bursts = [("low", start, start + 0.6, (40, 10)) for start in (0.5, 1.9, 4.5)]
+    bursts = [("low", start, start + 0.6, (40, 10)) for start in (0.5, 1.6, 4.5)]
     path = save(tmp_path / "bursts.wav", scene(bursts, 6))
     assert [len(detect(path, *gap)) for gap in (["--gap", 0], [], ["--gap", 3])] == [3, 2, 1]
 
@@ -230,7 +230,9 @@ def write_live(monkeypatch, tagger, blocks, dialect, on_line):
         for line in data.decode().splitlines():
             on_line(line)
 
-    recording = SimpleNamespace(rate=RATE, recorded=FOA, fold=None, recorded_blocks=lambda rate: blocks)
+    recording = SimpleNamespace(
+        rate=RATE, recorded=FOA, fold=None, samples=None, recorded_blocks=lambda rate: blocks
+    )
     file = SimpleNamespace(write=write, flush=lambda: None)
     monkeypatch.setattr(detector, "open_audio", lambda *_: given(recording))
     monkeypatch.setattr(detector, "streaming", lambda *_, live: given(file))

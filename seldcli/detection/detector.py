@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ from seldcli.spec.detection import GAP, MIN_SECONDS, NamingOptions
 from seldcli.spec.labels import EventOptions
 
 _LOCATED = 0.3  # the least confidence of `locate` in a row; low, since strays are short and go anyway
+_PIECES_AT_ONCE = 8  # of about a second each
 
 
 class Detector:
@@ -104,7 +106,9 @@ class Detector:
         linking = EventOptions(None, min(tidying.min_seconds or 0, MIN_SECONDS), min(tidying.gap or 0, GAP))
         rate, array = min(RATE, recording.rate // 100 * 100), recording.recorded
         to_locate, to_hear = _twice(recording.recorded_blocks(rate))
-        sources = tidy(locate(to_locate, array, rate, _LOCATED), linking)
+        located = locate(to_locate, array, rate, _LOCATED)
+        is_live = recording.samples is None
+        sources = tidy(located if is_live else _in_larger_pieces(located), linking)
         foa = to_foa(to_hear, array, rate) if isinstance(array, Microphones) else to_hear
         for rows, going_on in follow(sources, Listener(self._ear, foa, rate), self._namer, patience):
             assert rows.confidence is not None
@@ -126,6 +130,12 @@ def _twice(blocks: Iterator[np.ndarray]) -> list[Iterator[np.ndarray]]:
             yield own.popleft()
 
     return [read(queue) for queue in queues]
+
+
+def _in_larger_pieces(pieces: Iterator[Events]) -> Iterator[Events]:
+    """Linking a piece costs about the same whatever its length."""
+    while group := list(islice(pieces, _PIECES_AT_ONCE)):
+        yield Events.concatenate(group)
 
 
 def _in_order(pieces: Iterable[Named]) -> Iterator[Events]:
