@@ -9,8 +9,10 @@ from seldcli.geometry import SOUND_SPEED
 from seldcli.microphones import FOA, STEREO, Array, Microphones, as_array
 from seldcli.spec.common import LABEL_RATE
 
-# What follows an array's level maps. `encoded` is `intensity` after turning MIC into FOA.
-Cue = Literal["intensity", "encoded", "gcc", "phase", "none"]
+# What follows an array's level maps. `encoded` and `steered` are `intensity` after turning MIC into FOA: by
+# linear filters, or as any array is.
+Cue = Literal["intensity", "encoded", "steered", "gcc", "phase", "none"]
+INTENSITY_CUES: tuple[Cue, ...] = ("intensity", "encoded", "steered")
 
 MOST_GCC_MICROPHONES = 16  # whose 120 pairs already make 100 MB of features a minute
 _MOST_DIFFERENCES = 3  # that a message lists
@@ -27,7 +29,9 @@ class Group:
 
 
 def _cue_maps(cue: Cue, channels: int) -> int:
-    return {"intensity": 3, "encoded": 3, "gcc": comb(channels, 2), "phase": channels - 1, "none": 0}[cue]
+    if cue in INTENSITY_CUES:
+        return 3
+    return {"gcc": comb(channels, 2), "phase": channels - 1, "none": 0}[cue]
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,8 @@ class FeatureSpec:
 
     @property
     def for_foa(self) -> "FeatureSpec | None":
-        """For `encoded` features, the settings that give the same maps from FOA audio."""
-        if self.cues != ("encoded",):
+        """For MIC that is turned into FOA, the settings that give the same maps from FOA audio."""
+        if self.cues not in (("encoded",), ("steered",)):
             return None
         return replace(self, preset="dcase", arrays=(FOA,), cues=("intensity",))
 
@@ -160,6 +164,7 @@ PRESETS = {
     "salsa-lite": Preset({"mic": "phase"}, {"scale": "linear", "bins": 382, "floor_db": None}),
     "stereo": Preset({"stereo": "none"}, {"offset": 0.0, "closing_frame": True}),
     "encoded": Preset({"mic": "encoded"}),
+    "steered": Preset({"mic": "steered"}),
     "gcc": Preset(_GCC_OF_MICROPHONES),
 }
 

@@ -27,9 +27,14 @@ SPECS = [
     feature_spec(preset, array) for preset in PRESETS for array in PRESETS[preset].cues if array != "array"
 ]
 SPECS.append(feature_spec("wang", "foa", "mic"))
-each_spec = pytest.mark.parametrize(
-    "spec", SPECS, ids=lambda spec: "-".join([spec.preset, *map(str, spec.arrays)])
-)
+EXACTLY_TURNING = [spec for spec in SPECS if spec.preset != "steered"]  # whose grid has no symmetry
+
+
+def name_of(spec):
+    return "-".join([spec.preset, *map(str, spec.arrays)])
+
+
+each_spec = pytest.mark.parametrize("spec", SPECS, ids=name_of)
 
 
 def noise(samples, channels=4, seed=0):
@@ -115,18 +120,19 @@ def test_dcase_equals_the_plain_reference_on_a_real_scene(shared, array):
 
 
 @pytest.mark.parametrize("angles", [(0, 0), (100, 30), (-135, -20), (180, 60)])
-def test_encoded_mic_points_at_a_plane_wave(angles):
+@pytest.mark.parametrize(("preset", "bands"), [("encoded", slice(3, 20)), ("steered", slice(3, 60))])
+def test_mic_as_foa_points_at_a_plane_wave(angles, preset, bands):
     direction = to_vectors(*angles)
     source = np.fft.rfft(np.random.default_rng(0).normal(size=12_000))
     audio = np.fft.irfft(
         source * surface_response(np.fft.rfftfreq(12_000, 1 / 24_000), CAPSULES @ direction, 0.042)
     )
-    features = compute(feature_spec("encoded", "mic"), audio.T.astype(np.float32))
-    pointing = features[3:][XYZ][:, :, 3:20].mean(axis=(1, 2))  # up to 1 kHz
+    features = compute(feature_spec(preset, "mic"), audio.T.astype(np.float32))
+    pointing = features[3:][XYZ][:, :, bands].mean(axis=(1, 2))  # up to 1 kHz, or 10
     assert angle_between(unit(pointing), direction) < 5
 
 
-@each_spec
+@pytest.mark.parametrize("spec", EXACTLY_TURNING, ids=name_of)
 def test_every_pattern_on_features_equals_the_features_of_the_turned_audio(spec):
     audio = [noise(spec.rate // 4, array.channels, seed) for seed, array in enumerate(spec.arrays)]
     features, patterns = compute(spec, *audio), feature_patterns(spec)

@@ -9,7 +9,9 @@ from seldcli.features import cues
 from seldcli.features.encoder import encode_foa
 from seldcli.features.floor import official_floors
 from seldcli.features.mel import to_bands
-from seldcli.presets import Cue, FeatureSpec, Group
+from seldcli.microphones import MIC
+from seldcli.presets import INTENSITY_CUES, Cue, FeatureSpec, Group
+from seldcli.spatial.ambisonics import to_foa
 from seldcli.spatial.stft import Stft, real_product
 
 _BLOCK_FRAMES = 256
@@ -46,7 +48,7 @@ def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> 
     spectra = _spectra(frames, spec, spec.fft)
     if cue == "encoded":
         spectra = encode_foa(spectra, spec)
-    if cue in ("intensity", "encoded"):
+    if cue in INTENSITY_CUES:
         maps[:] = to_bands(cues.power_and_intensity(spectra), spec)
         return
 
@@ -71,6 +73,8 @@ def _group_blocks(
     """One array's maps, in blocks of exactly `size` frames but for the last, so that twins stay in step."""
     block = np.empty((group.cues.stop - group.levels.start, size, spec.bins), np.float32)
     filled = 0
+    if group.cue == "steered":
+        audio = to_foa(audio, MIC, spec.rate)
     for frames in _stft(spec, spec.cue_fft).frames(audio):
         while count := min(frames.shape[1], size - filled):
             with np.errstate():  # which puts the caller's buffer size back

@@ -6,7 +6,7 @@ from seldcli.errors import SeldError
 from seldcli.features.cues import metres_per_radian, pairs
 from seldcli.geometry import Transform
 from seldcli.microphones import FOA, patterns_for
-from seldcli.presets import FeatureSpec, Group
+from seldcli.presets import INTENSITY_CUES, FeatureSpec, Group
 
 
 class FeaturePattern:
@@ -25,14 +25,14 @@ class FeaturePattern:
             self._plan(group)
 
     def _plan(self, group: Group) -> None:
-        array = FOA if group.cue == "encoded" else group.array
+        array = FOA if group.cue in INTENSITY_CUES else group.array
         mixing = array.channel_matrix(self.transform)
         if np.count_nonzero(mixing) > len(mixing):
             raise SeldError("only swaps of channels can be applied to features", "rotate the audio instead")
         old_channel = np.abs(mixing).argmax(axis=1)
         sign = mixing.sum(axis=1)
         self.old_map[group.levels] = group.levels.start + old_channel
-        if group.cue in ("intensity", "encoded"):  # a map for each channel but W
+        if group.cue in INTENSITY_CUES:  # a map for each channel but W
             self.old_map[group.cues] = group.cues.start + old_channel[1:] - 1
             self.sign[group.cues] = sign[1:]
         elif group.cue == "gcc":
