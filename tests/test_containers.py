@@ -111,9 +111,16 @@ def test_a_true_size_near_2_gib_is_believed(as_file):
 @pytest.mark.parametrize("size", [None, 0xFFFFFFFF])
 def test_a_stream_that_ends_inside_a_sample_first_gives_the_whole_ones(as_stream, size):
     blocks = []
-    with open_audio(as_stream(wav_bytes(PCM_16, size)[:-803])) as recording, pytest.raises(Truncated):
+    with pytest.raises(Truncated), open_audio(as_stream(wav_bytes(PCM_16, size)[:-803])) as recording:
         blocks.extend(recording.blocks())
     np.testing.assert_array_equal(np.concatenate(blocks), SCENE[:-101])
+
+
+def test_such_a_stream_gives_all_its_rows(seld):
+    whole = wav_bytes(PCM_16, 0xFFFFFFFF)
+    cut = seld("locate", "-", "-o", "-", input=whole + bytes(3), status=1)
+    assert "middle of a sample" in cut.stderr
+    assert cut.stdout == seld("locate", "-", "-o", "-", input=whole).stdout
 
 
 @pytest.mark.parametrize("words", [WORDS, WORDS & 0xFFFFFF])

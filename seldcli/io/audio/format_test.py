@@ -38,7 +38,7 @@ _WORST_RIVAL = 1.3  # a format that misfits by more explains nothing
 _ONE_SIGNAL = -20  # A-format's, when all channels are the same
 _CAPSULE_HANDICAP = 0.6  # A-format always passes for N3D, whereas N3D seldom passes for A-format
 _REFLECTION_BIAS = 0.7  # of the misfits' spread, by which a room can shift all those from one direction
-_ALIBI = 0.5  # by which a file must prefer its assumed format, to escape the verdict on files like it
+_ALIBI = 0.3  # by which a file must prefer its assumed format, to escape the verdict on files like it
 
 
 @dataclass(frozen=True)
@@ -148,6 +148,10 @@ class Evidence:
             return self.patches.mismatch(assumed)
         could_be = ("mic", UNKNOWN) if assumed == "mic" else ()
         return None if self.microphones in could_be else Mismatch(self.microphones)
+
+    def confirms(self, assumed: str) -> bool:
+        """Whether it has an alibi against every rival, so that other files need not be asked."""
+        return all(self.has_alibi(assumed, rival) for rival in (*TO_FOA, SPACED) if rival != assumed)
 
     def has_alibi(self, assumed: str, likely: str) -> bool:
         """Whether it speaks for the assumed format against the likely one."""

@@ -39,6 +39,8 @@ class Inspection:
             # A dead or doubled channel upsets the ratio of powers, and has a message of its own.
             is_sure = own.exact or evidence.microphones in ("mic", SPACED)
             return own if is_sure or not self.health.wiring_faults() else None
+        if evidence and evidence.confirms(format):
+            return None
         shared = self._ask_others()
         if shared and evidence and evidence.has_alibi(format, shared.likely):
             return None

@@ -10,7 +10,7 @@ import numpy as np
 from seldcli.errors import InputError, naming
 from seldcli.geometry import Fold
 from seldcli.io.audio.channels import remix
-from seldcli.io.audio.decoder import BLOCK, Decoder
+from seldcli.io.audio.decoder import BLOCK, Decoder, Truncated
 from seldcli.io.audio.decoders import open_decoder
 from seldcli.io.audio.format_test import SPACED, FormatTest, Mismatch
 from seldcli.io.audio.health import Health
@@ -50,6 +50,7 @@ class Recording:
         self._matrix, self.has_given_array = layout.matrix, options.array is not None
         if self.declared not in (None, self.format):
             self.notes.append(f"declares {self.declared}, but is read as {self.format}, as --format says")
+        self.truncation: Truncated | None = None  # of a stream that has ended too soon
         self._inspected = False
 
     @property
@@ -87,10 +88,15 @@ class Recording:
     def raw_blocks(self) -> Iterator[np.ndarray]:
         """The selected channels as the file holds them, unchecked."""
         count = 0
-        for block in self._decoder.blocks(self.rate // LABEL_RATE if self._decoder.live else BLOCK):
-            count += len(block)
-            self._check_length(count)
-            yield self._chosen(block)
+        try:
+            for block in self._decoder.blocks(self.rate // LABEL_RATE if self._decoder.live else BLOCK):
+                count += len(block)
+                self._check_length(count)
+                yield self._chosen(block)
+        except Truncated as error:
+            if not self._decoder.live:
+                raise
+            self.truncation = error
         self._check_length(count)
 
     def corrected(self, raw: np.ndarray) -> np.ndarray:
@@ -185,10 +191,16 @@ def open_audio(
 
     `expect` is the array that the caller needs. It is assumed if neither `options` nor the file names one.
     A caller that can also use a second array gives it as `otherwise`, for recordings that name another.
+
+    A stream cannot be read again, so if it ends too soon its blocks end as usual, the caller can finish its
+    work on them, and `Truncated` is raised only when the `with` block ends.
     """
     opened = nullcontext(path) if isinstance(path, Samples) else open_decoder(Path(path), options.pcm)
     with opened as decoder:
-        yield Recording(decoder, options, as_array(expect) if expect else None, otherwise)
+        recording = Recording(decoder, options, as_array(expect) if expect else None, otherwise)
+        yield recording
+    if recording.truncation:
+        raise recording.truncation
 
 
 def read_audio(

@@ -54,13 +54,13 @@ class Spacing:
         return self.bass_coherence < 0 and bool(self._gains[0] - self._gains[1:].mean() > _EQUAL_GAINS)
 
     def is_spaced(self) -> bool:
-        treble = self._coherence[:, _TREBLE_BANDS]
-        out_of_phase = (treble.imag**2).sum(axis=-1) / ((np.abs(treble) ** 2).sum(axis=-1) + 1e-30)
         if np.median((self._bass_balance - self._gains).std(axis=1)) > _STEADY_GAINS:
             return False
         is_equal, is_coherent = np.ptp(self._gains) < _EQUAL_GAINS, self.bass_coherence > _BASS_COHERENCE
         if is_equal and is_coherent:
             return True
+        treble = self._coherence[:, _TREBLE_BANDS]
+        out_of_phase = (treble.imag**2).sum(axis=-1) / ((np.abs(treble) ** 2).sum(axis=-1) + 1e-30)
         # One steady source can give ambisonics either of those signs, but no delays besides.
         if np.median(out_of_phase) < _OUT_OF_PHASE or not self.has_delays():
             return False
