@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
@@ -73,7 +74,10 @@ def _without_foreign_twins(files: list[Path]) -> list[Path]:
 
 def _in_common(first: Sequence[str], second: Sequence[str]) -> int:
     """How many leading parts two paths share."""
-    return len(os.path.commonprefix([first, second]))
+    for count, (ours, theirs) in enumerate(zip_longest(first, second)):
+        if ours != theirs:
+            return count
+    return len(first)
 
 
 def _plain_stem(file: Input) -> str:

@@ -129,9 +129,9 @@ class Job:
         from seldcli.io.modelfile import read_model, write_model
 
         path = self.outputs[0]
-        if path.exists() and not request.force:
-            if problem := ownership.objection_to_model(path, self.fitted_on):
-                raise ownership.refusal(path, problem)
+        is_guarded = path.exists() and not request.force
+        if is_guarded and (problem := ownership.objection_to_model(path, self.fitted_on)):
+            raise ownership.refusal(path, problem)
         provenance = {
             "recipe": self._recipe(),
             "recordings": sorted(ownership.recordings_behind(self.fitted_on)),

@@ -87,7 +87,11 @@ class Augmenter:
             self._copy(take, relative, [*tags, pattern] if pattern else tags, transform)
             for pattern, transform in self._transforms(take, rng).items()
         ]
-        settings = {"rotate": self.rotation, "reading": take.source.options, "dialect": take.labels.dialect}
+        settings: dict[str, object] = {
+            "rotate": self.rotation,
+            "reading": take.source.options,
+            "dialect": take.labels.dialect,
+        }
         if mix:
             placing = [(each.start, each.seconds, each.at, each.transform) for each in mixture.excerpts]
             settings["excerpts"] = crc32(repr(placing).encode())
