@@ -41,7 +41,7 @@ class Loss(nn.Module):
         return self.network.head.joint_loss(self.network(features), self.batch, RECIPE)
 
 
-def descend(loss: Loss, find_gradients: Callable[[], object], steps: int) -> None:
+def take_steps(loss: Loss, find_gradients: Callable[[], object], steps: int) -> None:
     each_optimiser = optimisers(loss.network, RECIPE)
     for _ in range(steps):
         find_gradients()
@@ -54,7 +54,15 @@ def with_forks(steps: int) -> None:
     loss, ranks = Loss(), choose_ranks("cpu", 2, RECIPE.batch)
     parameters = list(loss.parameters())
     with ranks.training(parameters):
-        descend(loss, lambda: ranks.backward(loss(loss.batch.features), parameters), steps)
+        take_steps(loss, lambda: ranks.backward(loss(loss.batch.features), parameters), steps)
+
+
+def as_ddp_rank(loss: Loss, rank: int, store: str, steps: int) -> None:
+    distributed.init_process_group("gloo", f"file://{store}", world_size=2, rank=rank)
+    shared = nn.parallel.DistributedDataParallel(loss, broadcast_buffers=False)
+    take_steps(loss, lambda: shared(loss.batch.features).backward(), steps)
+    distributed.barrier()
+    os._exit(0)
 
 
 def with_ddp(steps: int) -> None:
@@ -64,13 +72,7 @@ def with_ddp(steps: int) -> None:
         for rank in range(2):
             child = os.fork()
             if child == 0:
-                distributed.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=rank)
-                shared = nn.parallel.DistributedDataParallel(
-                    loss, broadcast_buffers=False, find_unused_parameters=True
-                )
-                descend(loss, lambda shared=shared: shared(loss.batch.features).backward(), steps)  # type: ignore[misc]
-                distributed.barrier()
-                os._exit(0)
+                as_ddp_rank(loss, rank, f"{folder}/store", steps)
             children.append(child)
         for child in children:
             if os.waitpid(child, 0)[1]:
