@@ -12,7 +12,7 @@ from scipy.stats import t
 from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.geometry import Fold, Transform, angle_between, to_vectors, unit
-from seldcli.metrics import counts
+from seldcli.metrics import batches, counts
 from seldcli.metrics.class_order import better_order
 from seldcli.metrics.jackknife import student_t
 from seldcli.metrics.matching import assign
@@ -81,7 +81,7 @@ def test_the_default_metrics_equal_plain_loops(pairs):
 
 def test_counts_add_up_in_any_order_and_batches(pairs, monkeypatch):
     whole = evaluate(pairs, CLASSES)
-    monkeypatch.setattr(counts, "_ROWS_AT_ONCE", 50)
+    monkeypatch.setattr(batches, "_ROWS_AT_ONCE", 50)
     random = np.random.default_rng(2)
     shuffled = [
         tuple(side.select(random.permutation(len(side))) for side in pair) for pair in pairs[::-1] * 2
@@ -158,7 +158,7 @@ def test_a_long_file_counts_the_same_in_pieces(year, corrected, monkeypatch):
         rows["frame"] = rows["frame"] // 3 + random.integers(1, 5, 400) * 3000 - 13
     rules = Rules(EDITIONS[year], corrected)
     whole, faults = counts.count([pair, pair], CLASSES, rules)
-    monkeypatch.setattr(counts, "_ROWS_AT_ONCE", 50)
+    monkeypatch.setattr(batches, "_ROWS_AT_ONCE", 50)
     in_pieces, their_faults = counts.count([pair, pair], CLASSES, rules)
     assert their_faults == faults
     for name, tally in whole.items():

@@ -11,7 +11,7 @@ import click
 from seldcli.cli import options
 from seldcli.spec.common import MAX_CLASSES, STREAM
 from seldcli.spec.labels import EDITIONS
-from seldcli.spec.scoring import ANGLE_THRESHOLD, MISSING_POLICIES, ScoreOptions
+from seldcli.spec.scoring import ANGLE_THRESHOLD, MISSING_POLICIES, TABLE_STYLES, ScoreOptions
 
 
 def _patterns(
@@ -48,6 +48,8 @@ def _class_order(text: str) -> tuple[str, ...]:
         "seld score metadata_dev/dev-test-tau pred --edition 2024 --jackknife --json",
         "seld score metadata/test pred --group room --per-file",
         "seld score metadata/test baseline ours --audio foa/test",
+        "seld score metadata/test baseline ours --bootstrap --table latex",
+        "seld score metadata/test baseline ours --explain --json > scores.json",
     )
 )
 @click.argument("reference", metavar="REF", type=options.PATH)
@@ -59,6 +61,26 @@ def _class_order(text: str) -> tuple[str, ...]:
     help="Give the official figures of a year from 2019 to 2025.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
+@click.option(
+    "--table",
+    type=click.Choice(TABLE_STYLES),
+    help="Print one table for a spreadsheet or a paper, with a row for each system.",
+)
+@click.option(
+    "--average",
+    type=click.Choice(["micro", "macro"]),
+    help="The average in --table. Default: the one that the year ranks by.",
+)
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Add the kinds of error, the commonest confusions, and figures by the number of sources "
+    "and by elevation. seld plot draws them from --json.",
+)
+@click.option(
+    "--bootstrap", is_flag=True, help="Add 95% intervals that stay in range, from resampling files."
+)
+@options.seed
 @click.option("--jackknife", is_flag=True, help="Add 95% intervals, from leaving out one file at a time.")
 @click.option(
     "--missing",
@@ -104,7 +126,13 @@ def _class_order(text: str) -> tuple[str, ...]:
 @options.dialect("--ref-dialect", files="references")
 @options.dialect("--pred-dialect", files="predictions")
 def score(
-    reference: Path, predictions: tuple[Path, ...], as_json: bool, edition: str | None, **settings: Any
+    reference: Path,
+    predictions: tuple[Path, ...],
+    as_json: bool,
+    table: str | None,
+    average: str | None,
+    edition: str | None,
+    **settings: Any,
 ) -> None:
     """Score predictions against reference labels.
 
@@ -119,12 +147,20 @@ def score(
 
     if [reference, *predictions].count(STREAM) > 1:
         raise click.UsageError("only one file can come from standard input")
+    if table and as_json:
+        raise click.UsageError("give --table or --json, not both")
+    if average and not table:
+        raise click.UsageError("--average goes with --table")
     chosen = ScoreOptions(edition=int(edition) if edition else None, **settings)
     systems = scoring.score(reference, predictions, chosen)
     if as_json:
         import json
 
         click.echo(json.dumps({"systems": systems} if len(systems) > 1 else systems[0], indent=2))
+    elif table:
+        from seldcli.metrics import results_table
+
+        click.echo(results_table.table(systems, table, average, chosen.per_class))
     else:
         from seldcli.metrics.tables import render
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io.labels import LabelFile
-from seldcli.metrics.counts import GRID_ELEVATION
+from seldcli.metrics.batches import GRID_ELEVATION
 from seldcli.metrics.rows import Rows
 from seldcli.metrics.rules import Rules
 from seldcli.spec.common import LABEL_RATE

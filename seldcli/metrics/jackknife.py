@@ -35,4 +35,9 @@ def student_t(freedom: int) -> float:
         from scipy.special import stdtrit
 
         return float(stdtrit(freedom, _QUANTILE))
+    return approximate_t(freedom)
+
+
+def approximate_t(freedom: int) -> float:
+    """As `student_t`, without SciPy: too low by 6% for one degree of freedom, and by 0.3% for two."""
     return sum(term / freedom**power for power, term in enumerate(_EXPANSION))

@@ -7,7 +7,7 @@ import numpy as np
 
 from seldcli.errors import InputError
 from seldcli.io.labels import LabelFile
-from seldcli.metrics.counts import frames_in
+from seldcli.metrics.batches import frames_in
 
 _OVERRUN_SECONDS = 1  # by which labels may pass the audio's end, as those of published datasets do
 

@@ -3,12 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from seldcli.errors import SeldError
 from seldcli.geometry import Fold
 from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.labels import RATE_2019
 from seldcli.spec.scoring import ANGLE_THRESHOLD, DEFAULT_EDITION
 
+MAX_RELATIVE_ERROR = 1  # of a correct detection's distance, in the years that judge it
+_ROUNDING = 1e-6  # degrees by which an error at the threshold may seem to pass it
 _ARRAY_OF_FOLD = {"plane": "a flat array", "line": "a line of microphones"}
 
 
@@ -122,6 +126,11 @@ class Rules:
     distance: bool = False  # both sides have distances
     onscreen: bool = False  # both sides have on-screen flags
     folds: tuple[Fold, ...] = ()  # of the flat arrays and lines that some recordings were made with
+
+    def is_near(self, angle: np.ndarray) -> np.ndarray:
+        """Whether errors of so many degrees are within the threshold."""
+        forgives_rounding = self.corrected and self.edition.angle_formula == "cosine"
+        return angle <= self.threshold + (_ROUNDING if forgives_rounding else 0)
 
     @property
     def name(self) -> str:

@@ -4,7 +4,8 @@ import logging
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,18 +13,21 @@ import numpy as np
 
 from seldcli.errors import InputError, SeldError
 from seldcli.metrics import figures
+from seldcli.metrics.batches import ScoredRows
+from seldcli.metrics.blocks import averages, figure_blocks
+from seldcli.metrics.cells import TooCrowded
 from seldcli.metrics.comparison import Comparison, System, load_comparison
-from seldcli.metrics.counts import Counts, TooCrowded, count
-from seldcli.metrics.jackknife import interval, leave_one_out
+from seldcli.metrics.counts import Counts, count
+from seldcli.metrics.explain import explain
 from seldcli.metrics.lengths import rows_past_end
+from seldcli.metrics.rows import Rows
 from seldcli.metrics.rules import Rules
 from seldcli.metrics.sides import Labels
-from seldcli.spec.scoring import ScoreOptions
+from seldcli.spec.scoring import RESAMPLES, ScoreOptions
 
 log = logging.getLogger(__name__)
 
 Scores = dict[str, Any]  # one system's, or a part of them, in the layout of the JSON
-Average = Callable[[Counts, Rules], figures.Figures]
 
 GROUPS = {"room": r"room\d+", "fold": r"(?:fold|split)\d+", "overlap": r"ov\d+"}
 _CAUSES = {  # each with what is counted, in the singular and the plural
@@ -58,18 +62,23 @@ def score(
     options = options or ScoreOptions()
     comparison = load_comparison(reference, predictions, options)
     rules, names = comparison.rules, comparison.recordings
-    if len(names) == 1 and (options.jackknife or len(predictions) > 1):
+    if len(names) == 1 and (options.jackknife or options.bootstrap or len(predictions) > 1):
         log.warning("intervals need at least two files")
     groups = {name: files for pattern in options.groups for name, files in _groups(names, pattern).items()}
 
     as_asked = [_count(comparison, system, rules) for system in comparison.systems]
     results = []
     for system, counted in zip(comparison.systems, as_asked, strict=True):
-        scores = _heading(comparison, system) | _blocks(counted, options)
-        if counted is not as_asked[0]:
-            scores["difference"] = _difference(counted, as_asked[0])
+        scores = _heading(comparison, system) | _blocks(counted, as_asked[0], options)
+        if options.bootstrap:
+            scores["resampling"] = {"resamples": RESAMPLES, "seed": options.seed}
+        if options.explain:
+            scores["explain"] = _explain(comparison, system, scores["classes"])
         if groups:
-            scores["groups"] = _by_group(counted, groups)
+            scores["groups"] = {
+                name: {"files": len(files), **_blocks(counted, as_asked[0], options, files)}
+                for name, files in groups.items()
+            }
         if options.per_file:
             scores["per_file"] = _per_file(counted, names)
         results.append(scores)
@@ -80,7 +89,7 @@ def score(
 
 def moved(first: Scores, second: Scores) -> bool:
     """Whether two blocks differ by more than rounding in a figure. None is NaN."""
-    names = [name for name in first if name in second and name not in ("file", "per_class", "jackknife")]
+    names = [name for name in first if name in second and not isinstance(first[name], dict | str)]
     ours, theirs = (np.array([block[name] for name in names], float) for block in (first, second))
     return not np.allclose(ours, theirs, rtol=0, atol=_NOTICEABLE, equal_nan=True)
 
@@ -104,44 +113,45 @@ def _heading(comparison: Comparison, system: System) -> Scores:
     return heading
 
 
-def _count(comparison: Comparison, system: System, rules: Rules) -> _Counted:
-    pairs = list(zip(comparison.references, system.files, strict=True))
-    columns = [(reference.columns, prediction.columns) for reference, prediction in pairs]
+def _columns(comparison: Comparison, system: System) -> list[tuple[Rows, Rows]]:
+    pairs = zip(comparison.references, system.files, strict=True)
+    return [(reference.columns, prediction.columns) for reference, prediction in pairs]
+
+
+@contextmanager
+def _naming_crowded_file(comparison: Comparison, system: System) -> Iterator[None]:
     try:
-        return _Counted(rules, *count(columns, comparison.classes, rules, comparison.seconds))
+        yield
     except TooCrowded as error:
-        raise InputError(pairs[error.file][error.side].path, str(error)) from None
+        files = (comparison.references, system.files)[error.side]
+        raise InputError(files[error.file].path, str(error)) from None
 
 
-def _kinds(rules: Rules) -> dict[str, Average]:
-    if rules.edition.average == "macro":
-        return {"micro": figures.micro, "macro": figures.macro}
-    return {"micro": figures.micro}
+def _count(comparison: Comparison, system: System, rules: Rules) -> _Counted:
+    with _naming_crowded_file(comparison, system):
+        return _Counted(
+            rules, *count(_columns(comparison, system), comparison.classes, rules, comparison.seconds)
+        )
 
 
-def _averages(totals: Counts, rules: Rules) -> Scores:
-    return {kind: average(totals, rules) for kind, average in _kinds(rules).items()}
+def _explain(comparison: Comparison, system: System, class_names: Sequence[str | int]) -> Scores:
+    scored = ScoredRows(
+        _columns(comparison, system), comparison.classes, comparison.rules, comparison.seconds
+    )
+    with _naming_crowded_file(comparison, system):
+        return explain(scored, class_names)
 
 
-def _blocks(counted: _Counted, options: ScoreOptions) -> Scores:
-    """Each average's figures, with those by class in the block that the year ranks by."""
-    rules, totals = counted.rules, figures.total(counted.counts)
-    without = leave_one_out(counted.counts) if options.jackknife else {}
+def _blocks(
+    counted: _Counted, baseline: _Counted | None, options: ScoreOptions, files: list[int] | None = None
+) -> Scores:
+    """The blocks of all files, or of a group's. `baseline` is the first system, unless this is it."""
 
-    def intervals(average: Average) -> Scores:
-        others = average(without, rules)
-        return {name: interval(value, others[name]) for name, value in average(totals, rules).items()}
+    def chosen(each: _Counted) -> Counts:
+        return each.counts if files is None else {name: tally[files] for name, tally in each.counts.items()}
 
-    blocks = _averages(totals, rules)
-    for kind, average in _kinds(rules).items():
-        by_class = kind == rules.edition.average and (kind == "macro" or options.per_class)
-        if by_class:
-            blocks[kind]["per_class"] = figures.per_class(totals, rules)
-        if options.jackknife:
-            blocks[kind]["jackknife"] = intervals(average)
-            if by_class:
-                blocks[kind]["jackknife"]["per_class"] = intervals(figures.per_class)
-    return blocks
+    other = chosen(baseline) if baseline and baseline is not counted else None
+    return figure_blocks(chosen(counted), other, counted.rules, options, by_class=files is None)
 
 
 def _add_corrected(
@@ -153,23 +163,24 @@ def _add_corrected(
 ) -> None:
     """Put `corrected` beside the figures that a fault of the official scorer has moved."""
     rules = replace(comparison.rules, corrected=True)
-    kinds = _kinds(rules)
+    kinds = averages(rules)
     counted = [None if system.padded else _count(comparison, system, rules) for system in comparison.systems]
     baseline = counted[0]
     for scores, faulty, corrected in zip(results, official, counted, strict=True):
         if corrected is None:
             continue
-        blocks = _blocks(corrected, options)
+        blocks = _blocks(corrected, baseline, options)
         differs = any(moved(blocks[kind], scores[kind]) for kind in kinds)
         blocks["causes"] = _causes(faulty, corrected) if differs else []
-        if baseline and corrected is not baseline:
-            blocks["difference"] = _difference(corrected, baseline)
+        if "difference" in blocks:
             differs = differs or "corrected" in results[0]
         if differs:
             scores["corrected"] = blocks
-        for name, group in _by_group(corrected, groups).items():
-            if any(moved(group[kind], scores["groups"][name][kind]) for kind in kinds):
-                scores["groups"][name]["corrected"] = {kind: group[kind] for kind in kinds}
+        for name, files in groups.items():
+            group = _blocks(corrected, baseline, options, files)
+            baseline_differs = "difference" in group and "corrected" in results[0]["groups"][name]
+            if baseline_differs or any(moved(group[kind], scores["groups"][name][kind]) for kind in kinds):
+                scores["groups"][name]["corrected"] = group
         if options.per_file:
             by_name = {each.pop("file"): each for each in _per_file(corrected, comparison.recordings)}
             for each in scores["per_file"]:
@@ -194,20 +205,6 @@ def _causes(official: _Counted, corrected: _Counted) -> list[str]:
     return causes or [_OTHER_CAUSES]
 
 
-def _difference(ours: _Counted, baseline: _Counted) -> Scores:
-    """Both systems lose the same file in each jackknife sample, so what the files share cancels."""
-
-    def change(reduce: Callable[[Counts], Counts], average: Average) -> Scores:
-        after, before = (average(reduce(each.counts), ours.rules) for each in (ours, baseline))
-        return {name: after[name] - before[name] for name in after}
-
-    blocks = {}
-    for kind, average in _kinds(ours.rules).items():
-        whole, without = change(figures.total, average), change(leave_one_out, average)
-        blocks[kind] = {**whole, "jackknife": {name: interval(whole[name], without[name]) for name in whole}}
-    return blocks
-
-
 def _groups(names: Sequence[str], pattern: str) -> dict[str, list[int]]:
     """The files' numbers by the text that a pattern, or its first group, finds in their relative paths."""
     expression = re.compile(GROUPS.get(pattern, pattern))
@@ -223,16 +220,6 @@ def _groups(names: Sequence[str], pattern: str) -> dict[str, list[int]]:
         return [not name, *(part.zfill(20) for part in re.split(r"(\d+)", name or ""))]
 
     return {name or f"no {pattern}": members[name] for name in sorted(members, key=naturally)}
-
-
-def _by_group(counted: _Counted, groups: dict[str, list[int]]) -> Scores:
-    return {
-        name: {
-            "files": len(files),
-            **_averages(figures.total(counted.counts, np.array(files)), counted.rules),
-        }
-        for name, files in groups.items()
-    }
 
 
 def _per_file(counted: _Counted, names: Sequence[str]) -> list[Scores]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seldcli.geometry import Fold, to_angles
-from seldcli.metrics.tables import counted
+from seldcli.metrics.wording import counted
 from seldcli.report.directions import MainDirection
 from seldcli.report.summary import Summary
 
