@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import HERE, SELD, Cost, row, table
+from timing import SELD, Cost, row, table
 from workbench import Workbench
 
 _CLIPS_PER_SCENE = 150  # of --files, which by default gives 3,000
@@ -19,7 +19,7 @@ def scoring(bench: Workbench, starss22: Path | None) -> None:
     if not starss22:
         print("skipped, since --starss22 is not given: STARSS22", file=sys.stderr)
     elif bench.wants("score STARSS22"):
-        base = bench.measure([sys.executable, HERE / "plain_read.py", starss22], 5)
+        base = bench.measure([sys.executable, bench.baselines / "plain_read.py", starss22], 5)
         _show("STARSS22's 54 test files: the baseline", base, base)
         _show("`score --edition 2022`", _score(bench, starss22, "--edition 2022", 5), base, "1")
         jackknife = _score(bench, starss22, "--edition 2022 --jackknife", 5)

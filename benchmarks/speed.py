@@ -23,7 +23,8 @@ class Targets:
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
         # Several rows share a figure, which is measured once.
-        self.whole, self.per_file, self.plain = map(cache, (self._whole, self._per_file, self._plain))
+        self.whole = cache(self._whole)
+        self.plain = cache(self._plain)
 
     def rows(self) -> list[tuple[str, float, Callable[[], tuple[float, float]]]]:
         """Each with its title, its target for the ratio, and what measures seld and the baseline."""
@@ -43,7 +44,7 @@ class Targets:
             (
                 "`features` per file, two jobs against one",
                 1 / 1.8,
-                lambda: (self.per_file("features {}/foa -o out -j 2"), self.per_file(features)),
+                lambda: (self._per_file("features {}/foa -o out -j 2"), self._per_file(features)),
             ),
             (
                 "`predict` per file, two cores",
@@ -83,12 +84,12 @@ class Targets:
     def _plain(self, array: str, count: int) -> float:
         self.bench.provide(f"many/{array}")
         files = sorted(Path("many", array).glob("*.wav"))[:count]
-        command = [sys.executable, HERE / "plain_features.py", array, OUT, *files]
+        command = [sys.executable, self.bench.baselines / "plain_features.py", array, OUT, *files]
         return self.bench.measure(command, 2, ONE_THREAD).wall
 
     def _against_plain(self, line: str, array: str = "foa") -> tuple[float, float]:
         count = min(self.bench.sizes.files, 11 if array == "foa" else 6)
-        return self.per_file(line), (self.plain(array, count) - self.plain(array, 1)) / (count - 1)
+        return self._per_file(line), (self.plain(array, count) - self.plain(array, 1)) / (count - 1)
 
     def _augment(self, size: str) -> tuple[float, float]:
         ours = self.whole(f"augment {size}/foa --labels {size}/metadata -o out")
@@ -242,9 +243,10 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, help="keep the inputs here between runs; all take 7 GB, and the runs 8 GB more"
     )
+    parser.add_argument("--baselines", type=Path, default=HERE, help="a folder with other plain_*.py scripts")
     parser.add_argument("--smoke", action="store_true", help="tiny inputs, which show only that it all runs")
     given = parser.parse_args()
-    bench = Workbench(SMOKE_SIZES if given.smoke else Sizes(), given.only)
+    bench = Workbench(SMOKE_SIZES if given.smoke else Sizes(), given.only, given.baselines.resolve())
     starss22 = given.starss22 and given.starss22.resolve()
     tables = {
         "targets": targets,

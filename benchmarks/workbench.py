@@ -52,6 +52,7 @@ class Sizes:
 class Workbench:
     sizes: Sizes
     only: list[str]  # words, one of which a row's title must hold; none is every row
+    baselines: Path  # the folder of plain_features.py and plain_read.py
 
     def wants(self, title: str) -> bool:
         if "detect" in title and not os.environ.get("SELD_TAGGER"):  # else each run would download it
