@@ -24,7 +24,7 @@ AUDIO_SUFFIXES = (
 )
 MAX_CHANNELS = 64
 INPUT_SUFFIXES = (*AUDIO_SUFFIXES, ".npy")
-PRESET_NAMES = ("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded", "gcc")
+PRESET_NAMES = ("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded", "gcc", "steered")
 
 # Mazzon's patterns: `m` mirrors left and right, then azimuth turns by the number; `z` negates elevation.
 PATTERNS = tuple(f"r{turn}{flips}" for flips in ("", "m", "z", "mz") for turn in (0, 90, 180, 270))

@@ -45,14 +45,25 @@ class Decoder:
         return Truncated(self.path, problem, advice=advice)
 
 
-def shell_word(path: Path) -> str:
+def ffmpeg_command(path: Path) -> str:
+    """A command, in backticks, that writes a WAV copy beside the file with every channel kept."""
+    return f"`ffmpeg -i {_shell_word(path)} -c:a pcm_f32le -rf64 auto {_shell_word(_copy_of(path))}`"
+
+
+def sox_command(path: Path) -> str:
+    """As `ffmpeg_command`. Unlike ffmpeg, sox never reorders channels."""
+    return f"`sox {_shell_word(path)} {_shell_word(_copy_of(path))}`"
+
+
+def _copy_of(path: Path) -> Path:
+    """A WAV file's name that is free, since sox would replace a file without asking."""
+    copy = path.with_suffix(".wav")
+    while copy.exists():
+        copy = copy.with_stem(f"{copy.stem}-copy")
+    return copy
+
+
+def _shell_word(path: Path) -> str:
     """A path that neither a shell nor ffmpeg takes for anything else, such as an option or a protocol."""
     risky = not path.is_absolute() and (str(path).startswith("-") or ":" in str(path))
     return shlex.quote(f"./{path}" if risky else str(path))
-
-
-def ffmpeg_command(path: Path) -> str:
-    """A command, in backticks, that writes a WAV copy beside the file with every channel kept."""
-    is_wav = path.suffix.lower() == ".wav"
-    copy = path.with_stem(f"{path.stem}-copy") if is_wav else path.with_suffix(".wav")
-    return f"`ffmpeg -i {shell_word(path)} -c:a pcm_f32le -rf64 auto {shell_word(copy)}`"

@@ -8,7 +8,7 @@ import numpy as np
 from seldcli.errors import SeldError
 from seldcli.geometry import Transform
 from seldcli.io.audio.channels import TO_FOA
-from seldcli.io.audio.decoder import Decoder, ffmpeg_command, shell_word
+from seldcli.io.audio.decoder import Decoder, ffmpeg_command, sox_command
 from seldcli.microphones import FOA, MIC, STEREO, Array, Microphones, as_array
 from seldcli.spec.audio import AudioOptions
 
@@ -129,7 +129,7 @@ def _surround_order(decoder: Decoder) -> SeldError:
     return SeldError(
         f"is Ogg with {decoder.channels} channels, whose order depends on the program that wrote it",
         f"decode it likewise: with {ffmpeg_command(path)} if that was ffmpeg, oggenc or opusenc, "
-        f"or `sox {shell_word(path)} {shell_word(path.with_suffix('.wav'))}` if it was sox or libsndfile",
+        f"or {sox_command(path)} if it was sox or libsndfile",
     )
 
 
