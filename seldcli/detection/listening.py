@@ -14,6 +14,7 @@ from seldcli.spec.common import LABEL_RATE
 _STRENGTH = 0.5
 _RUMBLE = 500.0  # Hz; below it the spectrum is tilted down, as traffic and rooms boom there
 _LEVEL = 0.02  # RMS of a window's loudest 100 ms. At this level faint noise sinks under YAMNet's floor
+_LEAD_IN = 0.2  # seconds of silence before a short sound, since an onset at the very edge is half heard
 _PER_LABEL = FRAME_RATE // LABEL_RATE
 
 
@@ -33,9 +34,10 @@ class Ear:
         tenth = self.tagger.rate // LABEL_RATE
         energies = np.add.reduceat(np.square(samples, dtype=float), np.arange(0, len(samples), tenth))
         loudness = math.sqrt(energies.max() / tenth) + 1e-20
-        window = np.zeros(self.tagger.length, np.float32)
-        window[: len(samples)] = samples[: len(window)] * (_LEVEL / loudness)
-        return self.tagger.hear(window)
+        samples = samples[: self.tagger.length] * np.float32(_LEVEL / loudness)
+        spare = self.tagger.length - len(samples)
+        lead_in = min(spare, round(_LEAD_IN * self.tagger.rate))
+        return self.tagger.hear(np.pad(samples, (lead_in, spare - lead_in)))
 
 
 class Listener:
