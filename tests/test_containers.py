@@ -227,14 +227,19 @@ def test_ambisonic_opus_is_demixed(tmp_path, as_file):
     assert_same_field(read_audio(as_file(page + content[28 + content[27] :], "a.opus"))[0], field)
 
 
-def test_ogg_in_surround_order_is_refused_and_the_advice_restores_the_order(tmp_path):
-    source = save(tmp_path / "source.wav", np.hstack([SCENE, SCENE[:, :2] / 2]))
-    ffmpeg("-i", source, "-c:a", "libvorbis", "-q:a", 10, tmp_path / "six.ogg")
-    first_four = AudioOptions(channels=(0, 1, 2, 3))
-    with pytest.raises(InputError, match="order depends") as error:
-        read_audio(tmp_path / "six.ogg", first_four)
-    follow_advice(error, tmp_path)
-    assert_same_field(read_audio(tmp_path / "six.wav", first_four)[0][:, :3], SCENE[:, :3])  # 4 is the LFE
+def test_ogg_that_may_have_been_taken_for_surround_sound_is_refused(tmp_path):
+    six = save(tmp_path / "six.ogg", np.hstack([SCENE, SCENE[:, :2] / 2]), subtype="VORBIS")
+    with pytest.raises(InputError, match="may reorder them"):
+        read_audio(six, AudioOptions(channels=(0, 1, 2, 3)))
+
+
+def test_an_aiff_file_that_understates_its_size_is_refused(tmp_path, as_file):
+    content = bytearray(save(tmp_path / "whole.aiff", SCENE).read_bytes())
+    samples_at = content.index(b"SSND")
+    struct.pack_into(">I", content, samples_at + 4, 8008)
+    struct.pack_into(">I", content, 4, samples_at + 8008)
+    with pytest.raises(InputError, match="goes on past"):
+        read_audio(as_file(content, "a.aiff"))
 
 
 @pytest.mark.parametrize("name", ["it's a take.m4a", "take.mp4"])

@@ -50,13 +50,8 @@ def ffmpeg_command(path: Path) -> str:
     return f"`ffmpeg -i {_shell_word(path)} -c:a pcm_f32le -rf64 auto {_shell_word(_copy_of(path))}`"
 
 
-def sox_command(path: Path) -> str:
-    """As `ffmpeg_command`. Unlike ffmpeg, sox never reorders channels."""
-    return f"`sox {_shell_word(path)} {_shell_word(_copy_of(path))}`"
-
-
 def _copy_of(path: Path) -> Path:
-    """A WAV file's name that is free, since sox would replace a file without asking."""
+    """A free name for a WAV file beside this one."""
     copy = path.with_suffix(".wav")
     while copy.exists():
         copy = copy.with_stem(f"{copy.stem}-copy")

@@ -8,7 +8,7 @@ import numpy as np
 from seldcli.errors import SeldError
 from seldcli.geometry import Transform
 from seldcli.io.audio.channels import TO_FOA
-from seldcli.io.audio.decoder import Decoder, ffmpeg_command, sox_command
+from seldcli.io.audio.decoder import Decoder
 from seldcli.microphones import FOA, MIC, STEREO, Array, Microphones, as_array
 from seldcli.spec.audio import AudioOptions
 
@@ -34,7 +34,11 @@ def choose_layout(
     if options.array and options.format:
         raise SeldError("has both an array and a format given", "give only one")
     if decoder.surround_order:
-        raise _surround_order(decoder)
+        raise SeldError(
+            f"is Ogg with {decoder.channels} channels, which encoders take for loudspeakers: "
+            "they may reorder them, and keep only the bass of one",
+            "use the recording from before it was encoded, or store it as FLAC",
+        )
     channels = _select(decoder, options)
     declared = None if options.array else _declared(decoder, channels)
     given = options.array.format if options.array else options.format
@@ -122,15 +126,6 @@ def _other_array(options: AudioOptions, format: str, expect: Array) -> SeldError
         advice = "give that --array, or use a model for FOA, which takes any array"
         return SeldError(f"{cause}, but the array {expect} is needed here", advice)
     return SeldError(f"{cause}, but {expect} audio is needed here")
-
-
-def _surround_order(decoder: Decoder) -> SeldError:
-    path = decoder.path
-    return SeldError(
-        f"is Ogg with {decoder.channels} channels, whose order depends on the program that wrote it",
-        f"decode it likewise: with {ffmpeg_command(path)} if that was ffmpeg, oggenc or opusenc, "
-        f"or {sox_command(path)} if it was sox or libsndfile",
-    )
 
 
 def _channels(count: int) -> str:

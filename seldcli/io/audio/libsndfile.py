@@ -17,10 +17,11 @@ from seldcli.io.audio.decoder import BLOCK, Decoder, ffmpeg_command
 
 # What libsndfile notes in its log, and nowhere else, when it does not read what the file should hold.
 _SHORTENED = re.compile(r"^\s*(?:SSND|data|riff|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_AIFF_SIZE = re.compile(r"^FORM : ([1-9]\d*) \(should be (\d+)\)", re.MULTILINE)
 _UNFINISHED = "lacks an end-of-stream bit"
 _CHAINED = "Junk after the last page"
 _NO_LENGTH = 1 << 62  # samples or more, for a file that states none
-_MP3_SLACK = 1 << 12  # bytes that may stay unread at the end: padding frames and a small tag
+_SLACK = 1 << 12  # bytes that may stay unread at the end: padding frames and a small tag
 
 
 @contextmanager
@@ -100,6 +101,9 @@ class _Libsndfile(Decoder):
         shortened = any(int(stated) > int(found) + 1 for stated, found in _SHORTENED.findall(log))
         if shortened or _UNFINISHED in log or self.samples >= _NO_LENGTH:
             raise self._unreadable("is truncated, or its header lacks the right size")
+        if any(int(found) > int(stated) + _SLACK for stated, found in _AIFF_SIZE.findall(log)):
+            advice = "save it again with the right size"
+            raise InputError(self.path, "goes on past the size in its header", advice=advice)
         if _CHAINED in log:
             raise self._unreadable("is truncated, or holds a second recording after the first")
 
@@ -112,8 +116,8 @@ class _Libsndfile(Decoder):
         self._open(source)
         count = sum(map(len, self._stored_blocks(BLOCK, 0)))
         file.seek(source.tell())
-        unread = file.read(_MP3_SLACK + 1)
-        if len(unread) > _MP3_SLACK and not unread.startswith(b"APETAGEX"):
+        unread = file.read(_SLACK + 1)
+        if len(unread) > _SLACK and not unread.startswith(b"APETAGEX"):
             raise self._unreadable(f"goes on after the {count / self.rate:g} s that can be read")
         if not states_length:
             self.samples = count
