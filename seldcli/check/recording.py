@@ -72,10 +72,12 @@ def check_recording(
 ) -> Diagnosis:
     """Read all of a recording, its twin and its labels. Bad files become findings, not exceptions."""
     diagnosis, requirements = Diagnosis(), requirements or Requirements()
-    names_another = source.options.array not in (None, MIC) or source.options.format not in (None, "mic")
-    arrays = (FOA,) if requirements.takes_foa and names_another else requirements.arrays
+    if requirements.takes_foa and not source.twin:
+        opening = source.open(*requirements.arrays, otherwise=FOA)
+    else:
+        opening = source.open_all(*requirements.arrays)
     heard = []
-    with diagnosis.catching(source.path), source.open_all(*arrays) as recordings:
+    with diagnosis.catching(source.path), opening as recordings:
         for recording in reversed(recordings):  # so that the main one's format is the last to be noted
             if directions := _check_audio(recording, diagnosis, locate=bool(labels)):
                 heard.append(directions)

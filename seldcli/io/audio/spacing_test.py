@@ -42,9 +42,8 @@ class Spacing:
         self.products = band_products(spectra)
         powers = self.products.diagonal(axis1=-2, axis2=-1).real + 1e-30
         first, second = _PAIRS
-        self._coherence = self.products[..., first, second] / np.sqrt(
-            powers[..., first] * powers[..., second]
-        )
+        pair_powers = np.sqrt(powers[..., first] * powers[..., second])
+        self._coherence = self.products[..., first, second] / pair_powers
         self.bass_coherence = float(np.median(self._coherence[:, 0].real.min(axis=1)))
         self._bass_balance = _balance(spectra[..., :BAND_BINS])
         self._gains = np.median(self._bass_balance, axis=0)
