@@ -51,7 +51,7 @@ def main() -> None:
     model = read_model(args.model)
     network = load_network(model, "joint", torch.device("cpu"))
     either: defaultdict[str, int] = defaultdict(int)
-    angles = defaultdict(list)
+    angles: defaultdict[str, list[float]] = defaultdict(list)
     for path in args.recordings:
         audio, _ = read_audio(path, expect=FOA, rate=network.spec.features.rate)
         plain = listen(network, audio)

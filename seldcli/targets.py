@@ -11,14 +11,14 @@ MAX_TRACKS = 3  # sources of one class at once; no head reports more
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class Targets:
     """Events in order of frame, each with its place among the sources of its frame and class."""
 
     events: Events
     slot: np.ndarray
 
     @classmethod
-    def of(cls, events: Events) -> "Labels":
+    def of(cls, events: Events) -> "Targets":
         events = events.select(np.lexsort((events.track, events.label, events.frame)))
         rows = np.arange(len(events))
         new_frame = np.diff(events.frame, prepend=-1) != 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from seldcli.combine import calibrated, combine, stack
+from seldcli.combine import PLAIN_DIRECTIONS, calibrated, combine, stack
 from seldcli.decode import decode
 from seldcli.ensemble.fit import Fitting, choose_thresholds, equal_ensemble, fit_ensemble
 from seldcli.errors import SeldError
@@ -138,6 +138,11 @@ def test_an_ensemble_can_be_a_member(seld, scenes, trained, tmp_path):
     assert alone and np.loadtxt(nested, delimiter=",") == pytest.approx(
         np.loadtxt(alone, delimiter=","), abs=0.11
     )
+
+
+def test_an_ensemble_remembers_the_papers_recipe(seld, trained, tmp_path):
+    seld("ensemble-fit", trained, trained, "--method", "equal", "--recipe", "paper", "-o", tmp_path / "m")
+    assert list(read_model(tmp_path / "m").tensors) == [PLAIN_DIRECTIONS]
 
 
 def test_one_member_gets_thresholds_alone(seld, scenes, trained, tmp_path):

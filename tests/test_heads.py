@@ -16,7 +16,7 @@ from seldcli.nn.networks import design
 from seldcli.nn.recipe import PAPER, Recipe
 from seldcli.outputs import Outputs
 from seldcli.presets import feature_spec
-from seldcli.targets import Labels
+from seldcli.targets import Targets
 
 
 def head(name, classes=1, distance=False):
@@ -28,7 +28,7 @@ def batch(rows, frames=1, tracks=1, classes=1):
     """From rows of frame, class, azimuth, elevation and metres."""
     frame, label, azimuth, elevation, metres = np.reshape(rows, (-1, 5)).T
     events = Events(frame.astype(int), label.astype(int), frame * 0, to_vectors(azimuth, elevation), metres)
-    dense = Labels.of(events).dense(0, frames, tracks, classes)
+    dense = Targets.of(events).dense(0, frames, tracks, classes)
     return Batch(None, *(torch.from_numpy(each)[None] for each in vars(dense).values()))
 
 

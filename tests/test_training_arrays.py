@@ -56,7 +56,7 @@ def examples_of(corpus, folders, kinds, spec, scratch):
 
 
 def elevations(examples):
-    return [round(to_angles(each.labels.events.direction[0])[1]) for each in examples]
+    return [round(to_angles(each.targets.events.direction[0])[1]) for each in examples]
 
 
 def test_an_array_gives_an_ordinary_foa_model(seld, train, corpus, tmp_path):

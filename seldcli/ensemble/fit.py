@@ -17,7 +17,7 @@ from seldcli.model import Model
 from seldcli.outputs import Outputs
 from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.scoring import DEFAULT_EDITION
-from seldcli.targets import Labels
+from seldcli.targets import Targets
 
 _THRESHOLDS = np.arange(1, 20) / 20
 # A class has few different sounds to validate on. So it pays, in F-score, for leaving what suits all classes.
@@ -92,7 +92,7 @@ def _targets(truth: Events, members: Outputs) -> Outputs:
     """The labels, on the tracks where the members put each source."""
     mean = combine(members)
     frames, tracks, classes = mean.activity.shape
-    dense = Labels.of(truth).dense(0, frames, tracks, classes)
+    dense = Targets.of(truth).dense(0, frames, tracks, classes)
     return stack([mean, dense])[1] if tracks > 1 else dense
 
 

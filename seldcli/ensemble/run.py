@@ -39,7 +39,7 @@ def _listen(paths: Sequence[Path], device: str | None, recording: Labelled) -> _
         for member, own_spans in zip(members, spans, strict=True):
             own_spans.append(member.outputs(features, fold))
     outputs = [Outputs.concatenate(own_spans) for own_spans in spans]
-    return _Heard(recording.targets(array, min(map(len, outputs))), outputs)
+    return _Heard(recording.events_for(array, min(map(len, outputs))), outputs)
 
 
 def _named(name: str, model: Model, contents: Sequence[set[str]]) -> str:

@@ -47,7 +47,7 @@ class Labelled:
         may_be_converted = array == FOA or self.source.microphones
         return self.source.fold if may_be_converted else array.fold
 
-    def targets(self, array: Array, frames: int) -> Events:
+    def events_for(self, array: Array, frames: int) -> Events:
         """The events as a model of `array` can report them, given the recording's length in label frames."""
         if problem := self.events.overrun(frames / LABEL_RATE):
             raise InputError(self.label_path, problem)

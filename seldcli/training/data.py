@@ -81,7 +81,7 @@ class Segments:
         length = min(self.frames, example.frames)
         start = min(max(start, 0), example.frames - length)
         maps = floored(example.features.read(start * per_label, (start + length) * per_label), spec.features)
-        target = example.labels.dense(start, length, spec.tracks, spec.classes)
+        target = example.targets.dense(start, length, spec.tracks, spec.classes)
         if maps.shape[1] < self.frames * per_label:
             # A short clip repeats, and a partial last frame is drawn out.
             rows = np.arange(self.frames * per_label) % (length * per_label)

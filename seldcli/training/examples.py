@@ -14,13 +14,13 @@ from seldcli.jobs.workers import attempt, in_workers
 from seldcli.presets import FeatureSpec
 from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.spec.common import LABEL_RATE
-from seldcli.targets import Labels
+from seldcli.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     features: FeatureFile
-    labels: Labels
+    targets: Targets
 
     @property
     def frames(self) -> int:
@@ -39,8 +39,8 @@ def _prepare(spec: FeatureSpec, task: tuple[Labelled, Path]) -> Example:
     else:
         featurefile.write_blocks(scratch, recording.source.blocks(spec))
         features = FeatureFile.open(scratch, spec)
-    events = recording.targets(spec.arrays[0], spec.label_frames(features.frames))
-    return Example(features, Labels.of(events))
+    events = recording.events_for(spec.arrays[0], spec.label_frames(features.frames))
+    return Example(features, Targets.of(events))
 
 
 def prepare(

@@ -17,7 +17,8 @@ from seldcli.model import Stage
 from seldcli.nn.batch import Batch
 from seldcli.nn.device import seed_torch
 from seldcli.nn.network import Network
-from seldcli.nn.recipe import Position, rate_factor
+from seldcli.nn.recipe import Position, Recipe, rate_factor
+from seldcli.spec.training import TrainingOptions
 from seldcli.training.checkpoint import Checkpoint, History, Weights, weights_of
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks
@@ -48,6 +49,17 @@ class Budget:
     steps: int | None
     seconds: float | None
     usual_steps: int  # of the recipe's own schedule, which a budget in seconds compresses or stretches
+
+    @classmethod
+    def of(cls, options: TrainingOptions, recipe: Recipe, per_epoch: int, started: float) -> "Budget":
+        usual = recipe.epochs * per_epoch
+        if recipe.steps:
+            fewest, most = recipe.steps
+            usual = min(max(usual, fewest), most)
+        if options.minutes:
+            return cls(started, None, 60 * options.minutes, usual)
+        steps = options.epochs * per_epoch if options.epochs else options.steps
+        return cls(started, steps or usual, None, usual)
 
 
 def steps_per_epoch(segments: Segments, ranks: Ranks) -> int:

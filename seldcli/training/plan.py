@@ -18,7 +18,7 @@ from seldcli.nn.recipe import Recipe
 from seldcli.presets import PRESETS, FeatureSpec, feature_spec, only_array
 from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.spec.training import AUGMENTATIONS, NETWORKS, TrainingOptions
-from seldcli.targets import Labels
+from seldcli.targets import Targets
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +149,7 @@ def _learns_distance(events: Sequence[Events]) -> bool:
 
 
 def _has_three_at_once(events: Events) -> bool:
-    frames = Labels.of(events).events.frame  # in order
+    frames = Targets.of(events).events.frame  # in order
     return bool((frames[2:] == frames[:-2]).any())
 
 
@@ -167,7 +167,7 @@ def network_spec(
     events = [each.events for each in recordings if len(each.events)]
     if recipe.head == "softmax" and any(map(_has_three_at_once, events)):
         log.warning("the labels have three or more sources at once, which the softmax head can barely report")
-    tracks = max((Labels.of(each).tracks for each in events), default=1)
+    tracks = max((Targets.of(each).tracks for each in events), default=1)
     return NetworkSpec(
         name,
         recipe.head,

@@ -10,17 +10,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from seldcli import __version__
 from seldcli.errors import SeldError
 from seldcli.io.identity import digest, digest_of
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.model import Model, NetworkSpec, Stage
-from seldcli.nn.device import on_cores, private_randomness, seed_torch, use_cores
+from seldcli.nn.device import on_cores, private_randomness, use_cores
 from seldcli.nn.inference import load_network, place
 from seldcli.nn.network import Network
-from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
 from seldcli.recordings.augment import mixed_copies
 from seldcli.recordings.labelled import Labelled, choose_classes, in_order_of
@@ -34,6 +31,7 @@ from seldcli.training.examples import Example, prepare, seconds_of
 from seldcli.training.loop import Budget, Loop, Watcher, steps_per_epoch
 from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
+from seldcli.training.start import first_network
 from seldcli.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -174,41 +172,12 @@ class Training:
         examples = prepare([*training, *plan.validation], plan.spec.features, scratch, self.cores, deadline)
         return examples[: len(training)], examples[len(training) :]
 
-    def _first_network(self, plan: _Plan, segments: Segments) -> Network:
-        """New, or with the parent's weights as far as they apply."""
-        is_second_stage = self.stage == "doa"
-        # The second stage's new layers must not start as the first's did.
-        seed = self.options.seed + 1 if is_second_stage else self.options.seed
-        seed_torch(seed, torch.device("cpu"))
-        network = design(plan.spec.name).build(plan.spec)
-        if is_second_stage or not plan.parent:
-            network.calibrate(segments.random_features(), plan.recipe)
-        if plan.parent:
-            # The second stage takes the convolution blocks; fine-tuning all that a new class list leaves.
-            prefix = "encoder." if is_second_stage else ""
-            own = network.state_dict()
-            for name, array in plan.parent.weights(starting_stage(plan.parent, self.stage)).items():
-                if name.startswith(prefix) and name in own and own[name].shape == array.shape:
-                    own[name].copy_(torch.from_numpy(array))
-        return network
-
-    def _budget(self, recipe: Recipe, per_epoch: int) -> Budget:
-        options = self.options
-        usual = recipe.epochs * per_epoch
-        if recipe.steps:
-            fewest, most = recipe.steps
-            usual = min(max(usual, fewest), most)
-        if options.minutes:
-            return Budget(self.started, None, 60 * options.minutes, usual)
-        steps = options.epochs * per_epoch if options.epochs else options.steps or usual
-        return Budget(self.started, steps, None, usual)
-
     def _fit(
         self, plan: _Plan, trained: list[Example], held: list[Example], ranks: Ranks, watch: Watcher | None
     ) -> Model:
         spec, recipe = plan.spec, plan.recipe
         segments = Segments(trained, spec, replace(recipe, batch=ranks.batch), self.options.seed)
-        network = place(self._first_network(plan, segments), ranks.device)
+        network = place(first_network(segments, self.stage, plan.parent), ranks.device)
         record = self._record(plan, network, trained, held)
         if ranks.leads:
             log.info(
@@ -222,7 +191,7 @@ class Training:
         detector = load_network(first_stage, "sed", ranks.device) if first_stage else None
         assert recipe.edition
         validation = Validation(held, self.stage, threshold, recipe.edition, detector) if held else None
-        budget = self._budget(recipe, steps_per_epoch(segments, ranks))
+        budget = Budget.of(self.options, recipe, steps_per_epoch(segments, ranks), self.started)
         loop = Loop(network, self.stage, segments, budget, validation, plan.checkpoint, ranks)
         if plan.resumes:
             loop.resume()

@@ -53,7 +53,7 @@ class Validation:
         outputs = _outputs(network, example)
         if example in self._activity:
             outputs = replace(outputs, activity=self._activity[example])
-        reference, prediction = example.labels.events, decode(outputs, self.threshold)
+        reference, prediction = example.targets.events, decode(outputs, self.threshold)
         if self.stage == "sed":
             return _in_one_place(reference), _in_one_place(prediction)
         return reference, prediction
