@@ -12,7 +12,7 @@ class SemiOrthogonal(nn.Conv1d):
         """One step towards orthogonal rows of equal length, leaving that length free."""
         matrix: Tensor = self.weight.view(len(self.weight), -1)
         gram = matrix @ matrix.T
-        trace = gram.diagonal().sum()
+        trace = gram.trace()
         scale = gram.square().sum() / trace
         spread = len(gram) * scale / trace  # 1 for orthogonal rows
         # Kaldi's speed of 1/8, halved once or twice far from the goal, where a full step could diverge.
