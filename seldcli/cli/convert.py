@@ -27,6 +27,7 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
         "seld convert pred --to 2024 -o submission",
         "seld convert take.csv --to audacity --classes starss -o -",
         "seld convert pred --to events --min-seconds 0.5 --gap 1 -o tidy",
+        "seld convert system1 system2 system3 --vote --to seld -o merged",
         "seld convert takes --array respeaker --to foa -o ambix",
         "seld convert takes --format aformat --to foa -o ambix",
         "seld convert foa --labels metadata --to stereo -o stereo_set",
@@ -43,6 +44,13 @@ _AUDIO_TARGETS = tuple(name for name in FORMATS if name != "mic")
 @options.out_folder_or_stream
 @options.dialect("--from", "--dialect", "dialect")
 @options.classes
+@click.option("--vote", is_flag=True, help="Merge the labels of several systems, a folder or file each.")
+@click.option(
+    "--min-votes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="As --vote, keeping what N systems agree on. Default: more than half of them.",
+)
 @event_options
 @options.labels(required=False)
 @audio_options
@@ -53,6 +61,8 @@ def convert(
     out: Path,
     dialect: str | None,
     classes: tuple[str, ...] | None,
+    vote: bool,
+    min_votes: int | None,
     tidying: EventOptions,
     labels: tuple[Path, ...],
     reading: AudioOptions,
@@ -63,6 +73,9 @@ def convert(
     Frame rates and distance units are converted. Events are dropped or joined only as --threshold,
     --min-seconds and --gap ask. A table of several recordings is split into a file for each. With --to stereo
     and --labels, audio goes to DIR/stereo and its labels, folded as in 2025, to DIR/metadata.
+
+    With --vote, a source is kept in each frame where enough systems have it in one class and direction. Its
+    confidence is their share.
 
     \b
     Label dialects:
@@ -81,10 +94,17 @@ def convert(
 
     if labels and (to != "stereo" or out == STREAM):
         raise click.UsageError("--labels goes with --to stereo and a folder for -o")
+    vote = vote or min_votes is not None
+    if vote and to not in DIALECTS:
+        raise click.UsageError("--vote merges labels, so --to must name a label dialect")
     if to in DIALECTS:
         if reading != AudioOptions():
             raise click.UsageError("options such as --format and --array apply to audio, not to labels")
-        _convert_labels(files, out, Conversion(to, dialect, classes, tidying), runner)
+        conversion = Conversion(to, dialect, classes, tidying)
+        if vote:
+            _merge_labels(files, out, conversion, min_votes, runner)
+        else:
+            _convert_labels(files, out, conversion, runner)
     elif labels:
         _convert_set(files, labels, out, Conversion("2025", dialect, classes, tidying), reading, runner)
     elif tidying != EventOptions():
@@ -119,6 +139,34 @@ def _convert_labels(files: tuple[Path, ...], out: Path, conversion: "Conversion"
         return Job(work, sources, list(targets.values()), {"labels": conversion})
 
     runner.run(inputs, plan)
+
+
+def _merge_labels(
+    systems: tuple[Path, ...], out: Path, conversion: "Conversion", min_votes: int | None, runner: Runner
+) -> None:
+    from seldcli.io.labels.classlist import class_list_files
+    from seldcli.jobs.job import Job
+    from seldcli.voting.files import Ballot, Merger, find_ballots
+
+    if len(systems) < 2 or runner.files_from:
+        raise click.UsageError("--vote needs two or more systems as arguments, a folder or file each")
+    if min_votes and min_votes > len(systems):
+        raise click.UsageError(f"{len(systems)} systems cannot give {min_votes} votes")
+    suffix = label_suffix(conversion.to)
+
+    def target_of(ballot: Ballot) -> Path:
+        return output_path(out, Path(f"{ballot.name}{suffix}"), suffix)
+
+    ballots = find_ballots(systems, conversion, out)
+    merger = Merger.of(systems, ballots, conversion, min_votes, target_of(ballots[0]))
+    class_lists = class_list_files(systems)
+
+    def plan(ballot: Ballot) -> Job:
+        entries, target = ballot.complete(systems), target_of(ballot)
+        sources = [*(entry.path for entry in entries), *class_lists]
+        return Job(partial(merger.write, entries, target), sources, [target], {"vote": merger})
+
+    runner.run(ballots, plan)
 
 
 def _convert_audio(

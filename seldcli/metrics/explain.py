@@ -37,7 +37,7 @@ class Outcome(IntEnum):
 def explain(scored: ScoredRows, class_names: Sequence[str | int]) -> dict[str, Any]:
     """The outcomes in all, by class, by the number of sources and by elevation; and the confusions."""
     rules, classes = scored.rules, scored.classes
-    by_class = _Breakdown(classes, rules)
+    by_class = _Breakdown(classes, rules, has_figures=False)  # a confusion would lower the F of two
     by_sources = _Breakdown(_MOST_SOURCES + 1, rules)
     by_elevation = _Breakdown(len(_ELEVATION_EDGES) - 1, rules)
     confused = np.zeros((classes, classes), int)
@@ -58,7 +58,7 @@ def explain(scored: ScoredRows, class_names: Sequence[str | int]) -> dict[str, A
     return {
         "frame_seconds": 1 / rules.edition.frame_rate,
         "threshold": rules.threshold,
-        **by_class.total(),
+        **by_sources.total(),
         "mistimed": {"misses": mistimed[Outcome.MISSES], "false_alarms": mistimed[Outcome.FALSE_ALARMS]},
         "confusions": _confusions(confused, by_class.references(), class_names),
         "by_class": by_class.listed([{"class": name} for name in class_names]),
@@ -154,10 +154,10 @@ def _confusions(
 class _Breakdown:
     """The outcomes in each of some parts, such as classes or bands of elevation."""
 
-    def __init__(self, parts: int, rules: Rules) -> None:
+    def __init__(self, parts: int, rules: Rules, has_figures: bool = True) -> None:
         self.outcomes = np.zeros((parts, len(Outcome)), int)
         self.angle = np.zeros(parts)  # summed over the pairs in the right class
-        self.has_distance = _judges_distance(rules)
+        self.has_distance, self.has_figures = _judges_distance(rules), has_figures
 
     def add(self, cases: Rows, part: np.ndarray) -> None:
         np.add.at(self.outcomes, (part, cases["outcome"]), 1)
@@ -181,6 +181,8 @@ class _Breakdown:
         if not self.has_distance:
             del counts["wrong_distance"]
         references = outcomes.sum() - outcomes[Outcome.FALSE_ALARMS]
+        if not self.has_figures:
+            return {"references": references, **counts}
         predictions = outcomes.sum() - outcomes[Outcome.MISSES]
         paired = outcomes[: Outcome.WRONG_CLASS].sum()
         return {

@@ -8,7 +8,7 @@ from seldcli.errors import SeldError
 from seldcli.io.labels.cells import protect, quoted
 from seldcli.metrics import wording
 from seldcli.metrics.blocks import METHODS
-from seldcli.metrics.scoring import Scores, moved
+from seldcli.metrics.scoring import Scores
 from seldcli.metrics.wording import ERRORS, Line, figure_heading, figure_names, figure_text
 from seldcli.spec.scoring import TABLE_STYLES
 
@@ -89,11 +89,12 @@ def _csv(rows: Sequence[_Row], labels: Sequence[str], first: Scores) -> str:
     """Every number has a column of its own, named by its JSON keys."""
     records = []
     for row in rows:
+        line, methods = row.line, _methods(row.line)
         record: dict[str, Any] = {label: row.names.get(label) for label in labels}
-        record |= _numbers(row.line.figures, "") | row.errors
-        record |= _numbers(row.line.difference, "_difference")
-        record |= _numbers(row.line.corrected, "_corrected")
-        record |= _numbers(row.line.corrected_difference, "_corrected_difference")
+        record |= _numbers(line.figures, "", methods) | row.errors
+        record |= _numbers(line.difference, "_difference", methods)
+        record |= _numbers(line.corrected, "_corrected", methods)
+        record |= _numbers(line.corrected_difference, "_corrected_difference", methods)
         records.append(record)
     columns = list(dict.fromkeys(column for record in records for column in record))
     lines = [[*columns, "average", "metric"]]
@@ -103,13 +104,18 @@ def _csv(rows: Sequence[_Row], labels: Sequence[str], first: Scores) -> str:
     return "\n".join(map(",".join, lines))
 
 
-def _numbers(block: Scores | None, suffix: str) -> dict[str, float | None]:
+def _methods(line: Line) -> list[str]:
+    """Of the intervals that were asked for."""
+    return [method for method in METHODS if method in line.figures]
+
+
+def _numbers(block: Scores | None, suffix: str, methods: Sequence[str]) -> dict[str, float | None]:
     if block is None:
         return {}
     numbers = {}
     for name in figure_names(block):
         numbers[f"{name}{suffix}"] = block[name]
-        for method in filter(block.__contains__, METHODS):
+        for method in methods:
             low, high = block[method][name]
             numbers |= {f"{name}{suffix}_{method}_low": low, f"{name}{suffix}_{method}_high": high}
     return numbers
@@ -128,20 +134,26 @@ def _cell(line: Line, name: str) -> str:
     if name not in line.figures:
         return ""
     parts = [figure_text(name, line.figures[name])]
-    intervals = (line.figures[method][name] for method in METHODS if method in line.figures)
+    intervals = (line.figures[method][name] for method in _methods(line))
     parts += [figure_text(name, interval) for interval in intervals if None not in interval]
-    if line.corrected and moved({name: line.corrected[name]}, line.figures):
-        parts.append(f"({figure_text(name, line.corrected[name])})")
+    if corrected := _corrected_text(line, name):
+        parts.append(f"({corrected})")
     return " ".join(parts)
+
+
+def _corrected_text(line: Line, name: str) -> str | None:
+    """If it reads otherwise than the official figure."""
+    text = figure_text(name, (line.corrected or line.figures)[name])
+    return None if text == figure_text(name, line.figures[name]) else text
 
 
 def _caption(rows: Sequence[_Row], first: Scores) -> str:
     sentences = [wording.title(first), f"{rows[0].average.capitalize()} averages"]
     if rows[0].average != "micro" and "per_file" in first:
         sentences[-1] += ", but micro for each file"
-    if methods := [method for method in METHODS if method in rows[0].line.figures]:
+    if methods := _methods(rows[0].line):
         sentences.append(f"In brackets, 95% intervals by the {', then the '.join(methods)}")
-    if any(row.line.corrected and moved(row.line.corrected, row.line.figures) for row in rows):
+    if any(_corrected_text(row.line, name) for row in rows for name in figure_names(row.line.figures)):
         sentences.append("In parentheses, corrected figures")
     if "explain" in first:
         sentences.append(f"Errors count {wording.explain_unit(first['explain'])}")

@@ -93,14 +93,15 @@ def _explanation(scores: Scores, owner: str, per_class: bool) -> Iterator[str]:
         breakdowns.append(("by_class", "Class", lambda part: f"{part['class']}"))
     counts = {"references": "True", "correct": "Correct"}
     counts |= {kind: ERRORS[kind] for kind in wording.error_kinds(explained)}
-    names = figure_names(explained)
     for key, heading, label_of in breakdowns:
+        if not explained[key]:
+            continue
+        names = figure_names(explained[key][0])
         rows = [[heading, *counts.values(), *(figure_heading(name, scores["edition"]) for name in names)]]
-        for part in explained[key] or ():
+        for part in explained[key]:
             figures = (figure_text(name, part[name]) for name in names)
             rows.append([label_of(part), *(f"{part[count]:,}" for count in counts), *figures])
-        if len(rows) > 1:
-            yield _align(rows)
+        yield _align(rows)
 
 
 def _errors(explained: Scores) -> str:

@@ -39,10 +39,7 @@ class Conversion:
     def with_shared_classes(
         self, sources: Sequence[Path], roots: Sequence[Path], target: Path
     ) -> "Conversion":
-        """With one list for the names in all the files, if they become indices and no list is given.
-
-        `target` is where a result goes. A `classes.txt` there will name the indices, so its order is taken.
-        """
+        """With one list for the names in all the files, if they become indices and no list is given."""
         if self.classes or DIALECTS[self.to].named:
             return self
         named = ((file.path, file) for file in self._readable(sources) if file.names)
@@ -50,6 +47,13 @@ class Conversion:
         if first is None:
             return self
         classes = resolve_classes(chain([first], named), usual=DATASETS.get(self.to), roots=roots)
+        return self.with_indices_for(classes, target)
+
+    def with_indices_for(self, classes: Sequence[str] | None, target: Path) -> "Conversion":
+        """With an order for these names, which the user is told.
+
+        `target` is where a result goes. A `classes.txt` there will name the indices, so its order is taken.
+        """
         if classes and (at_target := classes_beside([target])):
             if covers(at_target, classes):
                 return replace(self, classes=at_target)
@@ -65,11 +69,11 @@ class Conversion:
         """The recordings that a table lists; none for a recording's own file, or for a stream."""
         if not re.search(b"file|recording", _beginning(source).replace(b"sound_event_recording", b""), re.I):
             return []
-        return [file.recording for file in self._read(source) if file.recording]
+        return [file.recording for file in self.read(source) if file.recording]
 
     def write(self, source: Path, target: Path, roots: Sequence[Path] = ()) -> None:
         """Convert a file; either may be `-`. A `classes.txt` is also looked for in and beside `roots`."""
-        files = self._read(source)
+        files = self.read(source)
         first = next(files)
         if first.recording and self.to == "events":
             spans = (
@@ -87,18 +91,26 @@ class Conversion:
 
     def split(self, source: Path, targets: Mapping[str, Path], roots: Sequence[Path] = ()) -> None:
         """Write each recording of a table to its own target."""
-        for file in self._read(source):
+        for file in self.read(source):
             write_text(targets[file.recording or ""], self._text(file, roots))
+
+    def text_of(self, events: Events) -> str:
+        """The converted text of events that come from no one file."""
+        events = events.with_classes(self.classes) if self.classes else events
+        return self._formatted(events if self.tidying == EventOptions() else tidy_all(events, self.tidying))
 
     def _text(self, file: LabelFile, roots: Sequence[Path]) -> str:
         if file.dialect.timed and DIALECTS[self.to].timed:
             return format_spans(self._spans(file, roots), self.to)
         events = self._events(file, roots)
+        with naming(file.path):
+            return self._formatted(events)
+
+    def _formatted(self, events: Events) -> str:
         layout = layout_for(events, self.to)
         if layout.decimals and not layout.timed:
             layout = replace(layout, decimals=_DECIMALS)
-        with naming(file.path):
-            return format_events(events, layout)
+        return format_events(events, layout)
 
     def _spans(self, file: LabelFile, roots: Sequence[Path]) -> Spans:
         """The whole events, named and tidied."""
@@ -134,7 +146,8 @@ class Conversion:
             [(file.path, file)], self.classes, usual=usual, roots=roots, optional=stays_indices
         )
 
-    def _read(self, source: Path) -> Iterator[LabelFile]:
+    def read(self, source: Path) -> Iterator[LabelFile]:
+        """Each recording in a file."""
         try:
             yield from read_recordings(source, self.dialect, frame_rate=DIALECTS[self.to].frame_rate)
         except DialectInDoubt as doubt:
@@ -146,7 +159,7 @@ class Conversion:
             with suppress(SeldError, OSError):  # the file's own conversion reports it
                 first_line, _, rest = _beginning(source).partition(b"\n")
                 if (rest.strip() or first_line).translate(None, b"0123456789+-.,; \t\r\n"):
-                    yield from self._read(source)
+                    yield from self.read(source)
 
 
 def _beginning(path: Path) -> bytes:
