@@ -167,9 +167,9 @@ def test_indices_in_another_order_are_warned_of(merge):
 
 
 def test_frame_rates_and_units_are_converted(merge):
-    fine = " ".join(f"{frame},0,10,0" for frame in range(2500, 2510))  # of 20 ms, as in 2019
-    merge({"a/x.csv": "501,0,0,0,0", "b/x.csv": fine})
-    assert written() == ["501,0,0,5,0"]
+    fine = "sound_event_recording,start_time,end_time,ele,azi,dist knock,0,0.28,0,10,0"  # in frames of 20 ms
+    merge({"a/x.csv": "1,0,0,0,0", "b/x.csv": fine}, "--classes", 2019)
+    assert written() == ["1,0,0,5,0"]
     header = "frame,class,track,azimuth,elevation,distance_"
     files = {"a/x.csv": f"{header}m 0,0,0,0,0,1", "b/x.csv": f"{header}cm 0,0,0,0,0,200"}
     merge(files)

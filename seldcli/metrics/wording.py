@@ -48,11 +48,13 @@ class Line(NamedTuple):
 
 def class_lines(scores: Scores) -> Iterator[Line]:
     """In the order of the classes' indices."""
-    _, *blocks = Line.of("", scores, scores["official_average"])
+    whole = Line.of("", scores, scores["official_average"])
+    others = whole.difference, whole.corrected, whole.corrected_difference
     for index, name in enumerate(scores["classes"]):
-        figures, difference, *corrected = (block and _of_class(block, index) for block in blocks)
-        occurs = corrected[0] and corrected[0]["f"] is not None
-        yield Line(name, figures, difference, *(corrected if occurs else ()))
+        difference, corrected, corrected_difference = (block and _of_class(block, index) for block in others)
+        if corrected and corrected["f"] is None:  # the class occurs on neither side
+            corrected = corrected_difference = None
+        yield Line(name, _of_class(whole.figures, index), difference, corrected, corrected_difference)
 
 
 def _of_class(block: Scores, index: int) -> Scores:

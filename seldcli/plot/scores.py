@@ -22,6 +22,7 @@ _CONFUSIONS = 6  # of all systems together
 _LONGEST_CLASS = 24  # characters
 _MARKERS = "osD^vPX"  # tell systems apart in grey print
 _BARS_WIDTH = 0.8  # of all systems' bars, as a share of the space between two groups of them
+_DODGE = 0.4  # of the bars' offsets, by which points move aside so that equal ones still show
 _MOST_LABELLED = 4  # systems whose bars have room for their numbers
 
 
@@ -47,7 +48,7 @@ class Explained(NamedTuple):
 
 def read_explained(paths: Sequence[Path]) -> list[Explained]:
     """Every system of every file."""
-    systems = []
+    systems: list[Explained] = []
     for path in paths:
         try:
             scores = json.loads(path.read_bytes())
@@ -91,7 +92,7 @@ def _number(value: float | None) -> float:
 
 def draw_explained(figure: SubFigure, systems: Sequence[Explained]) -> None:
     """The kinds of error and the confusions above; F and direction error by sources and elevation below."""
-    upper, lower = figure.subfigures(2, height_ratios=[1.1, 1])
+    upper, lower = figure.subfigures(2, squeeze=False, height_ratios=[1.1, 1]).flat
     errors, confusions = upper.subplots(1, 2, width_ratios=[1.25, 1])
     _draw_errors(errors, systems)
     _draw_confusions(confusions, systems)
@@ -152,11 +153,13 @@ def _draw_confusions(axes: Axes, systems: Sequence[Explained]) -> None:
 
 def _draw_breakdown(axes: Axes, systems: Sequence[Sequence[_Part]], measure: str) -> None:
     labels = dict(sorted((part.place, part.label) for parts in systems for part in parts))
+    offsets, _ = _offsets(len(systems))
     for number, parts in enumerate(systems):
         known = {part.place: getattr(part, measure) for part in parts}
         values = [known.get(place, math.nan) for place in labels]
         marker = _MARKERS[number % len(_MARKERS)]
-        axes.plot(values, color=colour(number), marker=marker, ms=4, lw=1.2, clip_on=False)
+        across = np.arange(len(labels)) + _DODGE * offsets[number]
+        axes.plot(across, values, color=colour(number), marker=marker, ms=4, lw=1.2, clip_on=False)
     ticks = [legible(label).replace("-", "\N{MINUS SIGN}").replace(" ", "\n") for label in labels.values()]
     axes.set_xticks(range(len(labels)), ticks, fontsize=8)
     highest = max((part.le for parts in systems for part in parts if part.le > 0), default=1)
