@@ -24,7 +24,7 @@ from seldcli.model import NetworkSpec
 from seldcli.nn.inference import load_network
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import feature_spec
-from seldcli.recordings.labelled import choose_classes, find_labelled
+from seldcli.recordings.labelled import choose_classes, find_labelled, in_order_of
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.training import loop
 from seldcli.training.data import Segments
@@ -155,6 +155,26 @@ def test_hold_out_leaves_every_class_to_train_on(tmp_path):
     recordings = listed(tmp_path, {f"take{n}": f"0,{min(n, 8)},0,0,0\n" for n in range(10)})
     assert stems(hold_out(recordings)) < {"take8", "take9"}
     assert hold_out(recordings[:9]) == []
+
+
+def test_sidecars_of_version_1_keep_the_splits_apart_after_a_move(tmp_path):
+    """They know an original by its path, which here leads nowhere."""
+    recordings = listed(
+        tmp_path, dict.fromkeys(("take", "turned", "mixed", "other", "namesake"), "0,0,0,0,0\n")
+    )
+    notes = {
+        "turned": {"source": "/gone/day1/take.wav"},
+        "mixed": {"source": "/gone/day1/other.wav", "donors": ["/gone/day1/take.wav"]},
+        "namesake": {"source": "/gone/day2/take.wav"},
+    }
+    for stem, note in notes.items():
+        (tmp_path / f"{stem}.wav.json").write_text(json.dumps({"version": 1, "seld": "0.1.0", **note}))
+
+    def kept_from(stem):
+        return stems(apart_from(recordings, [each for each in recordings if each.source.path.stem == stem]))
+
+    assert kept_from("take") == {"other"}  # the namesake could be its copy too
+    assert kept_from("turned") == {"other", "namesake"}
 
 
 def test_no_sound_is_on_both_sides_through_mixing_or_features(seld, tmp_path):
@@ -289,6 +309,25 @@ def test_class_order(tmp_path):
     indices = listed(tmp_path / "indices", {"a": "0,2,0,0,0\n"})
     assert choose_classes(indices, None) == ("0", "1", "2")
     assert choose_classes(indices, sorted(starss)) == tuple(sorted(starss))
+
+
+def test_a_class_list_in_ones_own_order_is_the_one_that_scoring_uses(seld, tmp_path):
+    own_order = DATASETS["starss"][::-1]
+    events = "".join(f"{second},{second + 1},{name},30,0\n" for second, name in enumerate(DATASETS["starss"]))
+    recordings = listed(tmp_path / "labels", {"a": named() + events})
+    (tmp_path / "labels/classes.txt").write_text("\n".join(own_order))
+    assert choose_classes(recordings, None) == choose_classes(recordings, own_order) == own_order
+    perfect = recordings[0].with_classes(own_order).events
+    rows = zip(perfect.frame, perfect.label, strict=True)
+    (tmp_path / "a.csv").write_text("".join(f"{frame},{label},0,30,0\n" for frame, label in rows))
+    scores = json.loads(seld("score", tmp_path / "labels/a.csv", tmp_path / "a.csv", "--json").stdout)
+    assert scores["micro"]["f"] == pytest.approx(1)
+
+
+def test_labels_follow_a_trained_models_order(tmp_path):
+    recordings = listed(tmp_path, {"a": "0,0,0,0,0\n"})
+    (tmp_path / "classes.txt").write_text("owl\nwren\n")
+    assert in_order_of(recordings, ("wren", "owl"))[0].events.label.tolist() == [1]
 
 
 def test_part_of_2019_keeps_the_indices_that_scoring_gives_its_names(tmp_path):

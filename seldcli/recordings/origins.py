@@ -1,6 +1,7 @@
 """Which files hold the same recording, whatever their paths: its copies, features and mixtures."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,24 +27,48 @@ def is_known_by_name(origin: Origin) -> bool:
     return origin.digest is None or stem_of(origin) != Path(origin.name).stem
 
 
+def _with_old_paths(origins: list[Origin], path: Path, field: str) -> list[Origin]:
+    """Originals that are gone, named by their whole path in `path`'s sidecar if that is of version 1."""
+    if all(each.digest for each in origins) or sidecar.read(path).get("version") != 1:
+        return origins
+    stored = sidecar.read(path)[field]
+    old_paths = [stored] if field == "source" else stored
+    return [each if each.digest else Origin(old, None) for each, old in zip(origins, old_paths, strict=True)]
+
+
+def own_origins(recording: Labelled) -> list[Origin]:
+    """The originals behind a recording and its twin."""
+    files = recording.source.files
+    return [each for path in files for each in _with_old_paths([sidecar.origin_of(path)], path, "source")]
+
+
 def heard_in(recording: Labelled) -> list[Origin]:
-    """The originals behind a recording and its twin, and those that were mixed into it."""
-    origins = map(sidecar.origin_of, recording.source.files)
-    return [*origins, *sidecar.donors_of(recording.source.path)]
+    """A recording's own originals, and those that were mixed into it."""
+    path = recording.source.path
+    return [*own_origins(recording), *_with_old_paths(sidecar.donors_of(path), path, "donors")]
 
 
 class Originals:
     """A set of original recordings. They match by content, or by name where content cannot tell."""
 
     def __init__(self, origins: Iterable[Origin]) -> None:
-        origins = list(origins)
-        self._digests = {each.digest for each in origins if each.digest}
-        self._stems = set(map(stem_of, origins))
-        self._bare_stems = {stem_of(each) for each in origins if is_known_by_name(each)}
+        self._digests: set[str | None] = set()
+        self._by_stem: defaultdict[str, set[Origin]] = defaultdict(set)
+        for origin in origins:
+            self._by_stem[stem_of(origin)].add(origin)
+            if origin.digest:
+                self._digests.add(origin.digest)
 
     def __contains__(self, origin: Origin) -> bool:
-        stems = self._stems if is_known_by_name(origin) else self._bare_stems
-        return origin.digest in self._digests or stem_of(origin) in stems
+        namesakes = self._by_stem.get(stem_of(origin), ())
+        return origin.digest in self._digests or any(_may_be_one(origin, each) for each in namesakes)
+
+
+def _may_be_one(first: Origin, second: Origin) -> bool:
+    """Whether two originals of one stem may be the same, though their digests do not show it."""
+    if first.digest is None and second.digest is None:
+        return Path(first.name).parent == Path(second.name).parent
+    return is_known_by_name(first) or is_known_by_name(second)
 
 
 def contents_of(recording: Labelled) -> set[str]:

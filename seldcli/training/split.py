@@ -8,7 +8,7 @@ from zlib import crc32
 from seldcli.errors import SeldError
 from seldcli.io import sidecar
 from seldcli.recordings.labelled import Labelled
-from seldcli.recordings.origins import Originals, heard_in, is_known_by_name, stem_of
+from seldcli.recordings.origins import Originals, heard_in, is_known_by_name, own_origins, stem_of
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def apart_from(training: Sequence[Labelled], validation: Sequence[Labelled]) -> 
     """The training recordings that are no copy of a validation one, and have none mixed in."""
     if not validation:
         return list(training)
-    held = Originals(sidecar.origin_of(path) for each in validation for path in each.source.files)
+    held = Originals(origin for each in validation for origin in own_origins(each))
     kept = [each for each in training if not any(origin in held for origin in heard_in(each))]
     if not kept:
         raise SeldError(
