@@ -33,6 +33,24 @@ class NetworkSpec:
         return max(1, round(size * self.width / _SIZE_STEP)) * _SIZE_STEP
 
 
+@dataclass(frozen=True)
+class Context:
+    """How prediction gives a network its features."""
+
+    margin: int  # label frames that are added on each side of a chunk
+    longest: int | None  # label frames, with margins, that it may be given at once
+    equivariant: bool  # if so, turning the input adds nothing to a prediction
+
+
+@dataclass(frozen=True, eq=False)
+class ExportedNetwork:
+    """What stands for a network's code and weights in an exported model."""
+
+    graph: bytes = field(repr=False)  # ONNX, with all the networks of the file
+    number: int  # of this one among them
+    context: Context
+
+
 @dataclass(eq=False)
 class Model:
     """Either `networks` by stage, or an ensemble of `members`."""
@@ -45,16 +63,28 @@ class Model:
     method: str | None = None  # by which an ensemble was fitted
     training: list[dict[str, Any]] = field(default_factory=list)  # a record per stage
     provenance: dict[str, Any] = field(default_factory=dict)  # what a sidecar holds for other outputs
+    exported: dict[Stage, ExportedNetwork] = field(default_factory=dict)  # in place of the stages' tensors
+
+    def parts(self) -> Iterator["Model"]:
+        """Itself, and its members at every depth."""
+        yield self
+        for member in self.members:
+            yield from member.parts()
 
     def specs(self) -> Iterator[NetworkSpec]:
         """Those of its own networks, and of its members'."""
-        yield from self.networks.values()
-        for member in self.members:
-            yield from member.specs()
+        for part in self.parts():
+            yield from part.networks.values()
 
     def weights(self, stage: Stage) -> dict[str, np.ndarray]:
         """One network's tensors, by the names that torch gives them."""
+        self.require_weights()
         return tensors_under(f"{stage}.", self.tensors)
+
+    def require_weights(self) -> None:
+        """Refuse an exported model, whose networks can be run but not taken apart."""
+        if self.graph:
+            raise SeldError("an exported model can only predict", "give the model that it was exported from")
 
     def require_directions(self) -> None:
         """Refuse a model that cannot predict, since only its first stage was trained."""
@@ -62,6 +92,11 @@ class Model:
             raise SeldError(
                 "the model has only its first stage, so no directions; give it to `seld train-doa`"
             )
+
+    @property
+    def graph(self) -> bytes | None:
+        """The ONNX graph, if the model is exported."""
+        return next((each.graph for part in self.parts() for each in part.exported.values()), None)
 
     @property
     def names(self) -> tuple[str, ...] | None:

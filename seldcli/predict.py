@@ -15,9 +15,10 @@ from tempfile import NamedTemporaryFile
 
 import numpy as np
 
+from seldcli.chunks import Runnable, run_in_chunks
 from seldcli.combine import calibrated, combine, stack
 from seldcli.decode import decode
-from seldcli.errors import InputError, naming
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.events import Events
 from seldcli.features.patterns import feature_patterns
 from seldcli.features.sources import Source
@@ -31,9 +32,7 @@ from seldcli.io.rawfile import write_raw
 from seldcli.io.spool import naming_tmpdir
 from seldcli.linking import check_options, tidy
 from seldcli.microphones import FOA, MIC
-from seldcli.model import Model
-from seldcli.nn.device import choose_device
-from seldcli.nn.inference import infer, load_network
+from seldcli.model import Model, Stage
 from seldcli.outputs import Outputs
 from seldcli.presets import FeatureSpec
 from seldcli.spec.common import STREAM
@@ -49,20 +48,26 @@ _SPAN_STEP = 40  # label frames; networks that take chunks then get the same one
 class Predictor:
     """A single model or an ensemble, ready to run. With `tta` it averages over the array's patterns.
 
-    `members` are an ensemble's, if they are loaded already.
+    `members` are an ensemble's, if they are loaded already. `cores` are for an exported model, and all by
+    default; torch's threads belong to the process.
     """
 
     def __init__(
-        self, model: Model, device: str | None = None, tta: bool = False, members: Sequence["Predictor"] = ()
+        self,
+        model: Model,
+        device: str | None = None,
+        tta: bool = False,
+        members: Sequence["Predictor"] = (),
+        cores: int | None = None,
     ) -> None:
         model.require_directions()
         self.model = model
-        self.device = choose_device(device)
-        self.members = members or [Predictor(member, device, tta) for member in model.members]
-        self.networks = [load_network(model, stage, self.device) for stage in model.networks]
-        margins = [each.margin for each in self.networks] + [each.margin for each in self.members]
+        self.device = _device(model, device)
+        self.members = members or [Predictor(member, device, tta, cores=cores) for member in model.members]
+        self.networks = [_network(model, stage, self.device, cores) for stage in model.networks]
+        margins = [each.context.margin for each in self.networks] + [each.margin for each in self.members]
         self.margin: int = max(margins)  # label frames of context on each side of a span
-        gains_by_turning = any(not network.equivariant for network in self.networks)
+        gains_by_turning = any(not network.context.equivariant for network in self.networks)
         self.patterns = feature_patterns(model.features[0]) if tta and gains_by_turning else []
 
     def windows(self, source: Source) -> Iterator[dict[FeatureSpec, Window]]:
@@ -149,8 +154,30 @@ class Predictor:
 
     def _run_networks(self, window: Window) -> Outputs:
         """The first stage's activity with the last one's directions."""
-        stages = [infer(network, window) for network in self.networks]
+        stages = [run_in_chunks(network, window) for network in self.networks]
         return replace(stages[-1], activity=stages[0].activity)
+
+
+def _device(model: Model, name: str | None) -> str:
+    """Where the model will run. torch takes seconds to import, so only a model that needs it does that."""
+    if not model.graph:
+        from seldcli.nn.device import choose_device
+
+        return str(choose_device(name))
+    if name not in (None, "cpu"):
+        advice = "give the model that it was exported from"
+        raise SeldError(f"an exported model runs on the processor, not on {name}", advice)
+    return "cpu"
+
+
+def _network(model: Model, stage: Stage, device: str, cores: int | None) -> Runnable:
+    if model.exported:
+        from seldcli.runtime import OnnxNetwork
+
+        return OnnxNetwork(model.exported[stage], model.networks[stage].distance, cores)
+    from seldcli.nn.inference import TorchNetwork, load_network
+
+    return TorchNetwork(load_network(model, stage, device))
 
 
 def _live_windows(blocks: Iterable[np.ndarray], spec: FeatureSpec, margin: int) -> Iterator[Window]:
@@ -179,22 +206,28 @@ def _saved_to_a_file(stream: Source) -> Iterator[Source]:
         yield replace(stream, path=Path(copy.name))
 
 
-def load_predictor(path: Path, device: str | None = None, tta: bool = False) -> Predictor:
+def load_predictor(
+    path: Path, device: str | None = None, tta: bool = False, cores: int | None = None
+) -> Predictor:
     """The predictor of a model file. It is loaded once in each process, and again if the file changes."""
     status = path.stat()
-    return _loaded(path, device, tta, (status.st_ino, status.st_mtime_ns))
+    return _loaded(path, device, tta, cores, (status.st_ino, status.st_mtime_ns))
 
 
 @cache
-def _loaded(path: Path, device: str | None, tta: bool, _stamp: tuple[int, int]) -> Predictor:
-    return read_predictor(path, device, tta)
+def _loaded(
+    path: Path, device: str | None, tta: bool, cores: int | None, _stamp: tuple[int, int]
+) -> Predictor:
+    return read_predictor(path, device, tta, cores)
 
 
-def read_predictor(path: Path, device: str | None = None, tta: bool = False) -> Predictor:
+def read_predictor(
+    path: Path, device: str | None = None, tta: bool = False, cores: int | None = None
+) -> Predictor:
     model = read_model(path)
-    choose_device(device)  # a missing device is not the file's fault
+    _device(model, device)  # a missing device is not the file's fault
     with naming(path):
-        return Predictor(model, device, tta)
+        return Predictor(model, device, tta, cores=cores)
 
 
 def save_predictions(

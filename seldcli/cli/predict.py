@@ -24,19 +24,20 @@ def _predict_one(
     model: Path,
     device: str | None,
     tta: bool,
+    cores: int,
     dialect: str | None,
     tidying: EventOptions,
 ) -> None:
     from seldcli.predict import load_predictor, save_predictions
 
-    save_predictions(load_predictor(model, device, tta), source, target, dialect, raw, tidying)
+    save_predictions(load_predictor(model, device, tta, cores), source, target, dialect, raw, tidying)
 
 
 @click.command(
     epilog=options.examples(
         "seld predict model.safetensors foa/test -o pred",
         "seld predict ensemble.safetensors foa_eval --mic mic_eval --dialect 2020 -o submission",
-        "seld predict model.safetensors kitchen.wav --array respeaker --dialect events -o -",
+        "seld predict model.onnx kitchen.wav --array respeaker --dialect events -o -",
         "sox take.flac -t wav - | seld predict model.safetensors - -o -",
     )
 )
@@ -74,6 +75,8 @@ def predict(
 ) -> None:
     """Say which sound is where, every 100 ms.
 
+    MODEL is a trained model, or the ONNX file of `seld export`, which needs no torch and starts sooner.
+
     INPUT is audio, the NPY files of `seld features`, or - for WAV on standard input. Each gives a CSV with
     rows frame,class,track,azimuth,elevation. With distance, from stereo, or from a flat array or a line, a
     header names the columns. The dialects events and jsonl also give a confidence.
@@ -90,7 +93,11 @@ def predict(
 
     found = runner.find(inputs, INPUT_SUFFIXES, raw)
     sources = Sources(mic, reading, found)
-    predict_one = partial(_predict_one, model=model, device=device, tta=tta, dialect=dialect, tidying=tidying)
+    # Several files get a core each. Their workers are forked, which a network's threads would not survive.
+    cores = 1 if len(found) > runner.shard[1] else runner.workers
+    predict_one = partial(
+        _predict_one, model=model, device=device, tta=tta, cores=cores, dialect=dialect, tidying=tidying
+    )
     settings = {"tta": tta, "dialect": dialect, "reading": reading, "events": tidying}
 
     def plan(recording: "Input") -> Job:
@@ -104,12 +111,14 @@ def predict(
 
     def load_model() -> None:
         """Once for all workers, and not at all for a rerun with nothing to do."""
-        from seldcli.nn.device import use_cores
+        from seldcli.io.modelfile import read_model
         from seldcli.predict import load_predictor
 
-        use_cores(1 if len(jobs) > 1 else runner.workers)
-        if load_predictor(model, device, tta).device.type != "cpu":
+        if not read_model(model).graph:
+            from seldcli.nn.device import use_cores
+
+            use_cores(cores)
+        if load_predictor(model, device, tta, cores).device != "cpu":
             runner.workers = 1  # a GPU is not shared by forking
 
-    jobs = runner.plan(found, plan)
-    runner.do(jobs, prepare=load_model)
+    runner.do(runner.plan(found, plan), prepare=load_model)

@@ -69,7 +69,7 @@ def fit_models(
     members = [read_complete_model(path) for path in paths]
     recordings = in_order_of(recordings, equal_ensemble(members).classes)
     with on_cores(1):
-        on_cpu = all(load_predictor(path, device, False).device.type == "cpu" for path in paths)
+        on_cpu = all(load_predictor(path, device, False).device == "cpu" for path in paths)
         work = partial(attempt, partial(_listen, paths, device))
         heard = all_or_none(in_workers(work, recordings, cores if on_cpu else 1))
     references = [each.reference for each in heard]

@@ -5,7 +5,7 @@ Headers of format version 1 have no checksum, so this is all that stands between
 
 from typing import Any
 
-from seldcli.model import Model, NetworkSpec
+from seldcli.model import ExportedNetwork, Model, NetworkSpec
 from seldcli.presets import PRESETS, feature_spec
 from seldcli.spec.common import MAX_CLASSES
 from seldcli.spec.labels import MAX_SOURCES
@@ -32,6 +32,7 @@ def impossible_field(model: Model, version: int) -> str | None:
         "tensors": _has_sound_tensors(model),
         "training": isinstance(model.training, list) and all(map(_is_training_record, model.training)),
         "provenance": isinstance(model.provenance, dict),
+        "exported": all(map(_is_runnable, model.exported.values())),
         "features": version > 1 or all(map(_has_a_presets_features, model.networks.values())),
     }
     for name, sound in is_sound.items():
@@ -71,6 +72,12 @@ def _has_sound_tensors(model: Model) -> bool:
     if model.members:
         return set(model.tensors) in _ENSEMBLE_TENSORS
     return all(name.partition(".")[0] in model.networks for name in model.tensors)
+
+
+def _is_runnable(network: ExportedNetwork) -> bool:
+    margin, longest = network.context.margin, network.context.longest
+    are_counts = all(isinstance(each, int) and each >= 0 for each in (network.number, margin, longest or 0))
+    return are_counts and (longest is None or longest > 2 * margin)
 
 
 def _is_training_record(record: object) -> bool:

@@ -1,4 +1,7 @@
-"""Model files and checkpoints: safetensors, with everything but the tensors as JSON in the header."""
+"""Model files and checkpoints: safetensors, with everything but the tensors as JSON in the header.
+
+An exported model has the same record in an ONNX file; see `onnxfile`.
+"""
 
 import json
 from pathlib import Path
@@ -12,7 +15,8 @@ import safetensors.numpy
 from seldcli.errors import InputError, SeldError, naming
 from seldcli.io.atomic import writing
 from seldcli.io.modelcheck import impossible_field
-from seldcli.model import Model, NetworkSpec, tensors_under
+from seldcli.io.onnxfile import looks_like_onnx, read_onnx, write_onnx
+from seldcli.model import Context, ExportedNetwork, Model, NetworkSpec, tensors_under
 from seldcli.presets import FeatureSpec
 
 VERSION = 2  # version 1 has no `header_crc32` and no `provenance`
@@ -38,10 +42,14 @@ def write_tensors(path: Path, kind: str, record: dict[str, Any], tensors: dict[s
         file.write(safetensors.numpy.save(tensors, {"seld": json.dumps(header)}))
 
 
-def looks_like_model(path: Path) -> bool:
-    """A safetensors file starts with the length of its JSON header, in eight bytes."""
+def _looks_like_safetensors(path: Path) -> bool:
+    """Such a file starts with the length of its JSON header, in eight bytes."""
     with path.open("rb") as file:
         return file.read(9)[6:] == b"\0\0{"
+
+
+def looks_like_model(path: Path) -> bool:
+    return _looks_like_safetensors(path) or looks_like_onnx(path)
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -74,7 +82,7 @@ def _damaged(path: Path, how: str) -> InputError:
 
 def to_record(model: Model) -> dict[str, Any]:
     """All of a model but its tensors and provenance."""
-    return {
+    record = {
         "classes": model.classes,
         "thresholds": model.thresholds,
         "networks": {
@@ -85,6 +93,11 @@ def to_record(model: Model) -> dict[str, Any]:
         "members": [to_record(member) for member in model.members],
         "training": model.training,
     }
+    if model.exported:
+        record["exported"] = {
+            stage: {"network": each.number, **vars(each.context)} for stage, each in model.exported.items()
+        }
+    return record
 
 
 def _all_tensors(model: Model) -> dict[str, np.ndarray]:
@@ -95,13 +108,18 @@ def _all_tensors(model: Model) -> dict[str, np.ndarray]:
     return tensors
 
 
-def _from_record(record: dict[str, Any], tensors: dict[str, np.ndarray]) -> Model:
+def _exported(record: dict[str, Any], graph: bytes) -> ExportedNetwork:
+    context = Context(record["margin"], record["longest"], record["equivariant"])
+    return ExportedNetwork(graph, record["network"], context)
+
+
+def _from_record(record: dict[str, Any], tensors: dict[str, np.ndarray], graph: bytes | None) -> Model:
     networks = {
         stage: NetworkSpec(**{**spec, "features": FeatureSpec.from_json(spec["features"])})
         for stage, spec in record["networks"].items()
     }
     members = [
-        _from_record(member, tensors_under(f"{number}/", tensors))
+        _from_record(member, tensors_under(f"{number}/", tensors), graph)
         for number, member in enumerate(record["members"])
     ]
     return Model(
@@ -113,19 +131,41 @@ def _from_record(record: dict[str, Any], tensors: dict[str, np.ndarray]) -> Mode
         method=record["method"],
         training=record["training"],
         provenance=record.get("provenance", {}),
+        exported={stage: _exported(record["exported"][stage], graph) for stage in networks} if graph else {},
     )
 
 
 def write_model(path: Path, model: Model) -> None:
-    write_tensors(path, "model", {**to_record(model), "provenance": model.provenance}, _all_tensors(model))
+    """As safetensors, or as ONNX if the model is exported."""
+    record, tensors = {**to_record(model), "provenance": model.provenance}, _all_tensors(model)
+    if not model.graph:
+        write_tensors(path, "model", record, tensors)
+        return
+    listed = {name: {"type": each.dtype.name, "values": each.tolist()} for name, each in tensors.items()}
+    write_onnx(Path(path), {**record, "tensors": listed}, model.graph)
+
+
+def _read_exported(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], bytes]:
+    """The record, the tensors that are no network's, and the graph."""
+    record, graph = read_onnx(path)
+    try:
+        tensors = {name: np.array(each["values"], each["type"]) for name, each in record["tensors"].items()}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise _damaged(path, "its header describes no model") from None
+    return record, tensors, graph
 
 
 def read_model(path: Path) -> Model:
-    """A model of any format version. Damage to the file is an InputError."""
-    record, tensors = read_tensors(path, "model")
+    """A model of any format version, exported or not. Damage to the file is an InputError."""
+    path = Path(path)
+    if looks_like_onnx(path) and not _looks_like_safetensors(path):
+        record, tensors, graph = _read_exported(path)
+    else:
+        record, tensors = read_tensors(path, "model")
+        graph = None
     try:
-        model = _from_record(record, tensors)
-        field = impossible_field(model, record["version"])
+        model = _from_record(record, tensors, graph)
+        field = impossible_field(model, VERSION if graph else record["version"])
     except (KeyError, TypeError, ValueError, AttributeError, SeldError):
         raise _damaged(path, "its header describes no model") from None
     if field:
@@ -134,8 +174,9 @@ def read_model(path: Path) -> Model:
 
 
 def read_complete_model(path: Path) -> Model:
-    """As `read_model`, but a first stage alone, which cannot predict, is refused."""
+    """As `read_model`, for making another model of it. A first stage alone or an exported one is refused."""
     model = read_model(path)
     with naming(path):
         model.require_directions()
+        model.require_weights()
     return model

@@ -78,11 +78,14 @@ class BiGru(nn.GRU):
         super().__init__(inputs, size, layers, batch_first=True, dropout=dropout, bidirectional=True)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        steps, length = x.shape[1], _PIECE_STEPS + 2 * _CONTEXT_STEPS
-        if self.training or steps <= length:
+        if self.training:
             return super().forward(x)[0]
-        starts = (torch.arange(0, steps, _PIECE_STEPS) - _CONTEXT_STEPS).clamp(0, steps - length)
-        pieces = x[:, starts[:, None] + torch.arange(length)]  # (batch, pieces, length, inputs)
+        # Tensors and not Python decide all that depends on the length, so that an export takes any length.
+        steps = torch.arange(x.shape[1])
+        in_piece = steps[: _PIECE_STEPS + 2 * _CONTEXT_STEPS]
+        wanted_start = steps - steps % _PIECE_STEPS - _CONTEXT_STEPS  # of the piece that answers for a step
+        start = wanted_start.clamp(min=0).minimum(steps[-1] - in_piece[-1])
+        starts, piece_of = start.unique(return_inverse=True)
+        pieces = x[:, starts[:, None] + in_piece]  # (batch, pieces, steps, inputs)
         outputs = super().forward(pieces.flatten(0, 1))[0].unflatten(0, pieces.shape[:2])
-        piece_of = torch.arange(steps) // _PIECE_STEPS
-        return outputs[:, piece_of, torch.arange(steps) - starts[piece_of]]
+        return outputs.flatten(1, 2)[:, piece_of * in_piece.shape[0] + steps - start]

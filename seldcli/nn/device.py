@@ -4,12 +4,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import numpy as np
 import torch
 
 from seldcli.errors import SeldError
+
+_is_exact = ContextVar("is_exact", default=False)
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -94,7 +97,17 @@ def uses_bfloat16(kind: str) -> bool:
     return forced == "1" if forced else _has_bfloat16(kind)
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """A block in which `fast_precision` stays at float32."""
+    token = _is_exact.set(True)
+    try:
+        yield
+    finally:
+        _is_exact.reset(token)
+
+
 def fast_precision(device: torch.device) -> torch.autocast:
     """A context for convolutions. Angles and recurrences are too delicate for it."""
-    enabled = uses_bfloat16(device.type)
+    enabled = not _is_exact.get() and uses_bfloat16(device.type)
     return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled)

@@ -1,23 +1,26 @@
-"""Running a trained network over features of any length."""
+"""Loading a trained network into torch, and running it there."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 
+from seldcli.chunks import run_in_chunks
 from seldcli.errors import SeldError
 from seldcli.features.windows import Window
-from seldcli.geometry import unit
-from seldcli.model import Model, Stage
+from seldcli.model import Context, Model, Stage
+from seldcli.nn.device import full_precision
 from seldcli.nn.network import Network
 from seldcli.nn.networks import design
 from seldcli.outputs import Outputs
 
 
-def place(network: Network, device: torch.device) -> Network:
+def place(network: Network, device: torch.device | str) -> Network:
     """Move a network to a device, in the layout that its convolutions are fastest in."""
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def load_network(model: Model, stage: Stage, device: torch.device) -> Network:
+def load_network(model: Model, stage: Stage, device: torch.device | str) -> Network:
     spec = model.networks[stage]
     weights = {name: torch.from_numpy(array) for name, array in model.weights(stage).items()}
     try:
@@ -29,33 +32,28 @@ def load_network(model: Model, stage: Stage, device: torch.device) -> Network:
     return place(network, device).eval()
 
 
-def _chunk_starts(network: Network, window: Window, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where chunks of `length` label frames start in a window, and which one answers for each own frame."""
-    answered = window.count if length == window.frames else length - 2 * network.margin
-    firsts = np.arange(window.lead, window.lead + window.count, answered)
-    starts = (firsts - network.margin).clip(0, window.frames - length)
-    return starts, np.arange(window.count) // answered
+class TorchNetwork:
+    """A network as `chunks` runs it.
+
+    It computes in float32, so that its rows are the same on every machine and from an exported model. With
+    `fast` it takes the precision of training.
+    """
+
+    def __init__(self, network: Network, fast: bool = False) -> None:
+        self.context = Context(network.margin, network.longest, network.equivariant)
+        self._network = network
+        self._precision = nullcontext if fast else full_precision
+
+    @torch.inference_mode()
+    def run(self, chunks: np.ndarray) -> Outputs:
+        network = self._network
+        device = next(network.parameters()).device
+        with self._precision():
+            activity, direction, distance = network.head.decode(network(torch.from_numpy(chunks).to(device)))
+        metres = None if distance is None else distance.cpu().numpy()
+        return Outputs(activity.cpu().numpy(), direction.cpu().numpy(), metres)
 
 
-@torch.inference_mode()
 def infer(network: Network, window: Window) -> Outputs:
-    """The outputs for a window's own frames, in overlapping chunks if it is longer than the network takes."""
-    window = window.trimmed(network.margin)
-    length = min(network.longest or window.frames, window.frames)
-    starts, chunk_of = _chunk_starts(network, window, length)
-    chunks = torch.from_numpy(np.stack([window.cut(start, start + length) for start in starts]))
-    device = next(network.parameters()).device
-    decoded = network.head.decode(network(chunks.to(device)))
-
-    place_in_chunk = window.lead + np.arange(window.count) - starts[chunk_of]
-
-    def own_frames(values: torch.Tensor) -> np.ndarray:
-        return values.cpu().numpy()[chunk_of, place_in_chunk]
-
-    activity = own_frames(decoded.activity)
-    activity[window.silent()] = 0
-    vectors = unit(own_frames(decoded.direction))
-    if fold := network.spec.features.arrays[0].fold:
-        vectors = fold.apply(vectors)
-    distance = None if decoded.distance is None else own_frames(decoded.distance)
-    return Outputs(activity, vectors, distance)
+    """The outputs for a window's own frames, at the precision of training."""
+    return run_in_chunks(TorchNetwork(network, fast=True), window)

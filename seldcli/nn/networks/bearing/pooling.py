@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _REACH = 10  # label frames each side
-_BLOCK = 20
+_BLOCK = 20  # at least twice the reach
 
 
 def _blocks(series: Tensor, reach: int) -> Tensor:
@@ -13,9 +13,9 @@ def _blocks(series: Tensor, reach: int) -> Tensor:
     frames = series.shape[1]
     to_whole_blocks = -frames % _BLOCK
     later_axes = (0, 0) * (series.ndim - 2)
-    padded = functional.pad(series, (*later_axes, reach, reach + to_whole_blocks))
-    starts = range(0, frames, _BLOCK)
-    return torch.stack([padded[:, start : start + _BLOCK + 2 * reach] for start in starts], 1)
+    padded = functional.pad(series, (*later_axes, reach, to_whole_blocks + _BLOCK - reach))
+    blocks = padded.unflatten(1, (-1, _BLOCK))
+    return torch.cat([blocks[:, :-1], blocks[:, 1:, : 2 * reach]], 2)  # each with the start of the next
 
 
 def _blocks_by_class(series: Tensor, reach: int) -> Tensor:
