@@ -23,7 +23,7 @@ from seldcli.synth.splits import SplitRecord
 
 Description = dict[str, Any]
 
-SUFFIXES = (*INPUT_SUFFIXES, ".csv", ".jsonl", ".safetensors")  # of the files that are looked for in a folder
+SUFFIXES = (*INPUT_SUFFIXES, ".csv", ".jsonl", ".safetensors", ".onnx")  # of the files looked for in a folder
 _PICTURES = (".png", ".svg", ".pdf")
 _SIDECARS = tuple(f"{suffix}.json" for suffix in INPUT_SUFFIXES)
 
@@ -148,6 +148,7 @@ def _model(path: Path) -> Description:
     fitted = [name for name in ("activity_weights", "direction_weights") if name in model.tensors]
     return {
         "kind": "ensemble" if model.members else "model",
+        "format": "onnx" if model.graph else "safetensors",
         "arrays": [array.name for array in model.arrays],
         "microphone_arrays": [describe_array(array) for array in own_arrays],
         **to_record(model),

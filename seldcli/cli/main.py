@@ -15,6 +15,7 @@ from seldcli.cli.check import check
 from seldcli.cli.convert import convert
 from seldcli.cli.detect import detect
 from seldcli.cli.ensemble_fit import ensemble_fit
+from seldcli.cli.export import export
 from seldcli.cli.extract import extract
 from seldcli.cli.features import features
 from seldcli.cli.info import info
@@ -29,6 +30,13 @@ from seldcli.cli.train import train, train_doa, train_sed
 from seldcli.errors import SeldError, lines
 
 
+def _missing_package(error: ImportError) -> SeldError:
+    package = (error.name or "").partition(".")[0]
+    if isinstance(error, ModuleNotFoundError) and package not in ("", "seldcli"):
+        return SeldError(f"this needs {package}, which is not installed", f"run `pip install {package}`")
+    return SeldError(f"a package that this needs cannot be imported: {error}", "install seld again with pip")
+
+
 class _Seld(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -38,6 +46,9 @@ class _Seld(click.Group):
         except (SeldError, OSError) as error:
             for line in lines(error):
                 click.echo(f"seld: {line}", err=True)
+            context.exit(1)
+        except ImportError as error:  # as in the small install of docs/export.md
+            click.echo(f"seld: {_missing_package(error)}", err=True)
             context.exit(1)
         except KeyboardInterrupt:
             context.exit(128 + signal.SIGINT)
@@ -84,6 +95,7 @@ seld.add_command(train_sed)
 seld.add_command(train_doa)
 seld.add_command(ensemble_fit)
 seld.add_command(predict)
+seld.add_command(export)
 
 
 def main() -> None:

@@ -70,7 +70,7 @@ def _has_sound_networks(model: Model) -> bool:
 def _has_sound_tensors(model: Model) -> bool:
     """Whether each belongs to a stage or a method. A network checks its own when it loads them."""
     if model.members:
-        return set(model.tensors) in _ENSEMBLE_TENSORS
+        return set(model.tensors) - {"plain_directions"} in _ENSEMBLE_TENSORS
     return all(name.partition(".")[0] in model.networks for name in model.tensors)
 
 

@@ -58,7 +58,9 @@ class Votes(nn.Module):
         """(batch, frames, per_label, groups, 3). The encoder's first block gives `patches` of two bands."""
         by_patch = self.from_patch(patches).unflatten(-1, (self.per_label, 2))
         by_cell = by_patch.transpose(2, 3).flatten(3).flatten(1, 2)  # (batch, feature frames, bands)
-        trust = by_cell + cells.maps.permute(0, 2, 3, 1) @ self.from_maps + self.from_band
+        # As a column, since onnxruntime takes longer over a product with a vector than over all the rest.
+        by_maps = cells.maps.permute(0, 2, 3, 1) @ self.from_maps[:, None]
+        trust = by_cell + by_maps.squeeze(3) + self.from_band
         weighted = cells.intensity * trust.clamp(max=_MOST_TRUST).exp()[:, None]
         # A matrix product is faster than a sum over so short an axis.
         grouping = torch.eye(trust.shape[2] // _GROUP, device=trust.device).repeat_interleave(_GROUP, 0)
