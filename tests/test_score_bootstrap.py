@@ -121,7 +121,9 @@ def test_differences_are_paired_by_class_and_by_group():
     assert by_class["bootstrap"]["per_class"]["le"] == [pytest.approx([2, 2]), [None, None]]  # in one file
 
 
-def test_one_file_has_no_interval(caplog):
+def test_too_few_files_are_warned_of(caplog):
+    score(recordings([0] * 4), [recordings([0] * 4)], OPTIONS)
+    assert "too narrow" in caplog.text
     events = recordings([0] * 4)["room0_0"]
     assert score(events, [events], OPTIONS)[0]["micro"]["bootstrap"]["f"] == [None, None]
     assert "at least two files" in caplog.text

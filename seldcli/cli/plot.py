@@ -20,6 +20,7 @@ from seldcli.spec.labels import LABEL_SUFFIXES
         "seld plot long.wav pred/long.csv --start 600 --end 660 -o minute.pdf",
         "seld plot small.safetensors large.safetensors -o learning.svg",
         "seld plot uma-8 my-array.csv -o arrays.png",
+        "seld plot scores.json -o errors.pdf",
     )
 )
 @click.argument("files", metavar="FILE...", type=PATH, nargs=-1)
@@ -36,11 +37,12 @@ from seldcli.spec.labels import LABEL_SUFFIXES
 @audio_options
 @options.runner_options("workers", "files_from", "shard", "quiet")
 def plot(files: tuple[Path, ...], out: Path, runner: Runner, **settings: Any) -> None:
-    """Draw recordings, labels, arrays and learning curves.
+    """Draw recordings, labels, arrays, learning curves and explained scores.
 
     Audio gives a spectrogram. Label files give a timeline of classes, and angles, distance and confidence
     over time; of several, the first is the reference, drawn pale beneath the others. An array's name or file
-    gives its microphones, and models give their learning curves. Any mix goes into one picture.
+    gives its microphones, and models give their learning curves. The JSON of seld score --explain gives each
+    system's errors. Any mix goes into one picture.
     """
     from seldcli.io.kinds import names_array
     from seldcli.io.labels.classlist import class_list_files

@@ -40,6 +40,7 @@ _CAUSES = {  # each with what is counted, in the singular and the plural
     "slots": ("it loses {} past the tenth of a class in a frame", "row", "rows"),
 }
 _OTHER_CAUSES = "it rounds angles otherwise, or fails silence on both sides"
+_FEWEST_TO_RESAMPLE = 6  # files; with three, one interval in four misses the truth
 _NOTICEABLE = 5e-6  # the official angle formulas round by less
 
 
@@ -64,6 +65,8 @@ def score(
     rules, names = comparison.rules, comparison.recordings
     if len(names) == 1 and (options.jackknife or options.bootstrap or len(predictions) > 1):
         log.warning("intervals need at least two files")
+    elif options.bootstrap and len(names) < _FEWEST_TO_RESAMPLE:
+        log.warning("with under %d files, the bootstrap's intervals are too narrow", _FEWEST_TO_RESAMPLE)
     groups = {name: files for pattern in options.groups for name, files in _groups(names, pattern).items()}
 
     as_asked = [_count(comparison, system, rules) for system in comparison.systems]

@@ -1,4 +1,4 @@
-"""One picture of any mix of recordings, label files, arrays and models. It needs no display and no pyplot."""
+"""One picture of any mix of recordings, label files, arrays, models and scores. It needs no display."""
 
 import logging
 import math
@@ -19,6 +19,7 @@ from seldcli.microphones import Microphones
 from seldcli.plot.array import draw_array
 from seldcli.plot.curves import draw_curves, read_curves
 from seldcli.plot.labelfiles import read_comparable
+from seldcli.plot.scores import draw_explained, read_explained
 from seldcli.plot.spectrogram import Spectrogram
 from seldcli.plot.style import SETTINGS, short_names
 from seldcli.plot.timeline import Timeline
@@ -34,6 +35,7 @@ _WIDTH = 10
 _SPECTROGRAM_HEIGHT = 1.8
 _TIME_AXIS_HEIGHT = 0.5
 _ARRAY_HEIGHT = 3.7
+_SCORES_HEIGHT = 5.8
 _CURVES_HEIGHT, _HEIGHT_PER_CURVE = 3.0, 0.05  # the legend grows
 _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal inputs, equal bytes
 
@@ -45,6 +47,7 @@ class _Inputs:
     audio: list[Path] = field(default_factory=list)
     arrays: list[Microphones] = field(default_factory=list)
     labels: list[Path] = field(default_factory=list)
+    scores: list[Path] = field(default_factory=list)
     models: list[Path] = field(default_factory=list)
 
     def add(self, path: Path) -> None:
@@ -55,6 +58,8 @@ class _Inputs:
             self.arrays.append(load_array(path))
         elif suffix in LABEL_SUFFIXES:
             self.labels.append(path)
+        elif suffix == ".json":
+            self.scores.append(path)
         else:
             self.models.append(path)
 
@@ -77,6 +82,7 @@ def make_figure(
     if reading.array and not inputs.audio and reading.array not in inputs.arrays:
         inputs.arrays.append(reading.array)
     curves = read_curves(inputs.models)
+    systems = read_explained(inputs.scores)
     timeline = None
     if inputs.labels:
         wanted = [recording] if recording else [path.as_posix() for path in inputs.audio + inputs.labels]
@@ -94,6 +100,8 @@ def make_figure(
     rows += [(_ARRAY_HEIGHT, partial(draw_array, array=array)) for array in inputs.arrays]
     if curves:
         rows.append((_CURVES_HEIGHT + _HEIGHT_PER_CURVE * len(curves), partial(draw_curves, curves=curves)))
+    if systems:
+        rows.append((_SCORES_HEIGHT, partial(draw_explained, systems=systems)))
 
     row_heights = [height for height, _ in rows]
     with matplotlib.rc_context(SETTINGS):

@@ -17,7 +17,6 @@ from seldcli.metrics import wording
 from seldcli.metrics.scoring import Scores
 from seldcli.plot.style import COLOURS, add_legend, colour, legible, short_names
 
-HEIGHT = 5.8  # inches
 _CONFUSIONS = 6  # of all systems together
 _LONGEST_CLASS = 24  # characters
 _MARKERS = "osD^vPX"  # tell systems apart in grey print
