@@ -58,7 +58,7 @@ class Runs:
         formats = ("--format", "foa", "--format", "mic", "--format", "stereo")
         for split, count in zip(("train", "val", "test"), counts, strict=True):
             size = ("--count", 2, "--seconds", 5) if self.smoke else ("--count", count)
-            measure([*SELD, "synth", "-o", root, "--split", split, *size, *formats, "-q"])
+            measure([*SELD, "synth", "--plain", "-o", root, "--split", split, *size, *formats, "-q"])
         labels = {"foa": "metadata", "mic": "metadata", "stereo": "metadata_stereo"}
         return {name: Inputs(root / name, root / folder) for name, folder in labels.items()}
 

@@ -16,9 +16,9 @@ _KINDS = ("foa", "mic", "stereo", "metadata", "foa48", "flac", "seven")
 
 # How each input is made: by a command of seld, or by speed_audio.py.
 _RECIPES = {
-    "many/foa": f"synth -o many --format foa --format mic --format stereo {_SCENES}",
+    "many/foa": f"synth --plain -o many --format foa --format mic --format stereo {_SCENES}",
     "positions": "audio seven . -o positions",
-    "lab/mic": f"synth -o lab --array positions/array.csv {_SCENES}",
+    "lab/mic": f"synth --plain -o lab --array positions/array.csv {_SCENES}",
     "many/seven": "audio first lab/mic {files} -o many/seven",
     "many/foa48": "audio foa48 many -o many/foa48",
     "many/flac": "audio flac many -o many/flac",

@@ -22,9 +22,9 @@ run() {
     if [[ $1 == score ]]; then seld "$@"; else seld "$@" >/dev/null; fi
 }
 
-run synth --split train --count "$scenes" --seconds "$seconds" -o demo/scenes
+run synth --plain --split train --count "$scenes" --seconds "$seconds" -o demo/scenes
 for split in val test; do
-    run synth --split $split --count $(((scenes + 4) / 5)) --seconds "$seconds" -o demo/scenes
+    run synth --plain --split $split --count $(((scenes + 4) / 5)) --seconds "$seconds" -o demo/scenes
 done
 run augment $audio/train --labels $labels --mix 1 --pattern random -o demo/augmented
 run features demo/augmented/foa -o demo/features

@@ -38,7 +38,7 @@ def scenes(seld, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     formats = "--format", "foa", "--format", "mic", "--format", "stereo"
     settings = "--count", 4, "--seconds", 2, "--rt60", 0, "--moving", 0, "--distance"
-    seld("synth", "-o", folder, *formats, *settings, "-j", 1)
+    seld("synth", "-o", folder, "--plain", *formats, *settings, "-j", 1)
     return folder
 
 

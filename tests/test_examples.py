@@ -80,7 +80,19 @@ def lay_out(seld, tmp_path, data):
     def make(year, names, dialect, arrays, rate=24_000):
         scenes = tmp_path / "scenes"
         formats = [word for array in arrays for word in ("--format", array)]
-        seld("synth", "-o", scenes, "--count", len(names), "--seconds", 1.5, "--distance", *formats, "-j1")
+        seld(
+            "synth",
+            "--plain",
+            "-o",
+            scenes,
+            "--count",
+            len(names),
+            "--seconds",
+            1.5,
+            "--distance",
+            *formats,
+            "-j1",
+        )
         seld(
             "convert", scenes / "metadata", "--to", dialect, "--classes", year, "-o", scenes / "labels", "-j1"
         )

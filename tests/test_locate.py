@@ -45,7 +45,7 @@ def located(*blocks):
 
 @pytest.fixture(scope="module")
 def scene():
-    return make_scene(np.random.default_rng(3), SceneSettings(15, polyphony=1, moving=0.5))
+    return make_scene(np.random.default_rng(3), SceneSettings(15, polyphony=1, moving=0.5, plain=True))
 
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])

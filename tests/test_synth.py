@@ -29,7 +29,7 @@ CLEAN = ("--polyphony", 1, "--snr", 100, "--rt60", 0)
 def synth(seld, tmp_path):
     def run(*options, out="out", count=1, seconds=3, status=0):
         arguments = ("-o", tmp_path / out, "--count", count, "--seconds", seconds, "-j1", *options)
-        result = seld("synth", *arguments, status=status)
+        result = seld("synth", "--plain", *arguments, status=status)
         return result.stderr if status else tmp_path / out
 
     return run
@@ -206,7 +206,7 @@ def test_audio_passes_the_format_test_undeclared(synth, tmp_path, caplog, array)
 
 @pytest.mark.parametrize(("polyphony", "same_class"), [(1, 0), (3, 0), (2, 1)])
 def test_overlap(polyphony, same_class):
-    settings = SceneSettings(15, polyphony, moving=0, same_class=same_class, rt60=(0, 0))
+    settings = SceneSettings(15, polyphony, moving=0, same_class=same_class, rt60=(0, 0), plain=True)
     events = make_scene(np.random.default_rng(0), settings).events
     assert np.bincount(events.frame).max() == polyphony
     assert np.bincount(events.frame * 6 + events.label).max() == 1 + same_class
@@ -222,9 +222,9 @@ def test_interferers_sound_without_labels(synth, sounds):
 
 def test_snr_sets_the_noise():
     def quietest(snr):
-        foa = make_scene(np.random.default_rng(0), SceneSettings(5, 1, snr=(snr, snr), rt60=(0, 0))).audio[
-            "foa"
-        ]
+        foa = make_scene(
+            np.random.default_rng(0), SceneSettings(5, 1, snr=(snr, snr), rt60=(0, 0), plain=True)
+        ).audio["foa"]
         return foa[:, 0].reshape(-1, FRAME).std(axis=1).min()
 
     assert quietest(10) / quietest(30) == pytest.approx(10, rel=0.1)

@@ -18,6 +18,14 @@ class SceneSettings:
     polyphony: int = 2
     moving: float = 0.3  # share of sources
     same_class: float = 0.0  # chance that a source takes the class of one that it overlaps
-    interferers: int = 0  # unlabelled sources at once
+    interferers: int | None = None  # unlabelled sources at once; see `interfering_tracks`
     snr: tuple[float, float] = (15.0, 30.0)  # dB
     rt60: tuple[float, float] = (0.15, 0.5)  # seconds
+    plain: bool = False  # busy and clean: sounds as they are, even noise, and an ideal microphone
+
+    @property
+    def interfering_tracks(self) -> int:
+        """One, or none in a plain scene, unless `interferers` says otherwise."""
+        if self.interferers is None:
+            return 0 if self.plain else 1
+        return self.interferers

@@ -25,8 +25,11 @@ class Clip:
     active: np.ndarray  # for each label frame
 
 
-def clip_of(sound: np.ndarray, lead: int, space: int, rng: Generator) -> Clip:
-    """`lead` zeros, then the sound without the silence around it, cut so that both fit `space` samples."""
+def clip_of(sound: np.ndarray, lead: int, space: int, rng: Generator, pause: int = _LONGEST_PAUSE) -> Clip:
+    """`lead` zeros, then the sound without the silence around it, cut so that both fit `space` samples.
+
+    Up to `pause` frames of silence within it stay active.
+    """
     sound = (sound - sound.mean()).astype(np.float32)
     threshold = _threshold(_powers(sound, FRAME))
     loud = np.flatnonzero(_powers(sound, HOP) > threshold) * HOP  # where each loud hop starts
@@ -44,9 +47,19 @@ def clip_of(sound: np.ndarray, lead: int, space: int, rng: Generator) -> Clip:
     active = powers >= min(threshold, powers.max())
     level = float(np.sqrt(powers[active].mean()))
     for before, after in pairwise(np.flatnonzero(active)):
-        if after - before - 1 <= _LONGEST_PAUSE:
+        if after - before - 1 <= pause:
             active[before:after] = True
     return Clip(piece / max(level, 1e-20), active)
+
+
+def excerpt(sound: np.ndarray, length: int, rng: Generator) -> np.ndarray:
+    """At most `length` samples, around a random one of the sound's active frames."""
+    if len(sound) <= length:
+        return sound
+    powers = _powers(sound - sound.mean(), FRAME)
+    middle = FRAME * rng.choice(np.flatnonzero(powers >= _threshold(powers)))
+    start = np.clip(middle - length // 2, 0, len(sound) - length)
+    return sound[start : start + length]
 
 
 def _threshold(powers: np.ndarray) -> float:

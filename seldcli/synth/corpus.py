@@ -24,12 +24,15 @@ from seldcli.spec.scenes import (
     SYNTH_RATE,
     SceneSettings,
 )
+from seldcli.synth.background import Backgrounds
 from seldcli.synth.classfile import GrowingClassList
-from seldcli.synth.generated import CLASSES, SoundMaker, clutter
+from seldcli.synth.generated import CLASSES
 from seldcli.synth.library import SoundFolder, find_classes
 from seldcli.synth.roomfiles import RoomFiles, find_rooms, read_room, share_rooms
 from seldcli.synth.scene import make_scene
+from seldcli.synth.signals import SoundMaker
 from seldcli.synth.splits import SplitRecord
+from seldcli.synth.variation import Varied, interferers_with
 
 
 class Corpus:
@@ -44,6 +47,7 @@ class Corpus:
         array: Microphones | None = None,
         sounds: Path | None = None,
         interferer_sounds: Path | None = None,
+        background: Sequence[Path] = (),
         rooms: Path | None = None,
         split: str | None = None,
         distance: bool = False,
@@ -52,6 +56,7 @@ class Corpus:
         self.out, self.settings, self.split, self.distance, self.seed = out, settings, split, distance, seed
         folders = find_classes(sounds, out) if sounds else {}
         interferers = SoundFolder.find(interferer_sounds, out) if interferer_sounds else None
+        self.backgrounds = Backgrounds.find(background, skip=out) if background else None
         self.rooms = find_rooms(rooms, distance) if rooms else []
         self.arrays = _arrays(formats, array, self.rooms, rooms)
         self.mic = next((each for each in self.arrays if isinstance(each, Microphones)), None)
@@ -71,17 +76,20 @@ class Corpus:
         names = sorted(makers, key=self._classes.indices.__getitem__)
         self.makers = [makers[name] for name in names]
         self.labels = np.array([self._classes.indices[name] for name in names])  # of each maker
-        self.interferer: SoundMaker = interferers or clutter
+        self.interferer: SoundMaker | None = interferers
 
         recorded = [each for each in (*self.makers, self.interferer) if isinstance(each, SoundFolder)]
         self._inputs = [path for each in recorded for path in each.files]
         self._inputs += [each.path for room in self.rooms for each in room.responses]
         self._material = self._material_digest(names)
+        if not settings.plain:
+            self.makers = [Varied(each) for each in self.makers] if folders else self.makers
+            self.interferer = interferers_with(interferers)
 
     def prepare(self, count: int, force: bool = False) -> None:
         """Write the files that all scenes share, unless that would spoil scenes that are there already."""
         scenes = {path for array in STANDARD_ARRAYS for path in (self.out / array).rglob("*.wav")}
-        refuse_overwrite(self._inputs, scenes)
+        refuse_overwrite([*self._inputs, *self._background_files], scenes)
         if not force:
             self._refuse_unknown_splits(scenes)
         needs_array_file = self._needs_array_file(scenes, count, force)
@@ -107,7 +115,10 @@ class Corpus:
     def write_scene(self, number: int) -> None:
         rng = np.random.default_rng([self.seed, (None, *SPLITS).index(self.split), number])
         room = read_room(self.rooms[number % len(self.rooms)]) if self.rooms else None
-        scene = make_scene(rng, self.settings, self.makers, room, self.interferer, self.mic or False, number)
+        mic = self.mic or False
+        scene = make_scene(
+            rng, self.settings, self.makers, room, self.interferer, mic, number, self.backgrounds
+        )
         distance = scene.events.distance if self.distance else None
         events = replace(scene.events, label=self.labels[scene.events.label], distance=distance)
         for path, is_stereo in self._label_files(number).items():
@@ -119,6 +130,10 @@ class Corpus:
                 for start in range(0, len(audio), SYNTH_RATE):
                     writer.write(audio[start : start + SYNTH_RATE])
 
+    @property
+    def _background_files(self) -> Sequence[Path]:
+        return self.backgrounds.files if self.backgrounds else ()
+
     def _material_digest(self, names: Sequence[str]) -> str:
         """Stands for the classes, sounds and rooms; thousands of sounds would swell every sidecar."""
         sounds = [
@@ -129,7 +144,7 @@ class Corpus:
             [(digest(each.path), each.azimuth, each.elevation, each.distance) for each in room.responses]
             for room in self.rooms
         ]
-        return digest_of([self.labels.tolist(), sounds, rooms])
+        return digest_of([self.labels.tolist(), sounds, rooms, list(map(digest, self._background_files))])
 
     def _refuse_unknown_splits(self, scenes: set[Path]) -> None:
         """Without a record, the sounds of this split could be those that the others were made from."""

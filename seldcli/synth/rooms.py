@@ -14,7 +14,7 @@ from seldcli.geometry import SOUND_SPEED, Transform, unit
 from seldcli.microphones import Microphones
 from seldcli.spec.scenes import SYNTH_RATE
 from seldcli.synth.field import FREQUENCIES, HOP, arrival_length, diffuse, plane_waves
-from seldcli.synth.generated import log_uniform
+from seldcli.synth.signals import log_uniform
 
 EARLY = 3 * HOP  # samples of a response that follow a moving source; the rest is reverberation
 USUAL_DISTANCE = 2.0  # metres; the noise level refers to it

@@ -12,11 +12,12 @@ from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.scenes import SYNTH_RATE, SceneSettings
 from seldcli.synth.activity import Clip, clip_of
 from seldcli.synth.field import FRAME
-from seldcli.synth.generated import SoundMaker
+from seldcli.synth.signals import SoundMaker, log_uniform
 
 _SEPARATION = 25  # degrees between labelled sources at once, where `_TRIES` tries find that
 _TRIES = 10
-_LONGEST_PAUSE = 2 * SYNTH_RATE  # samples between the sounds of a track
+_PLAIN_PAUSE = 2 * SYNTH_RATE  # the most samples between the sounds of a track, in a plain scene
+_QUIETEST_PAUSE = 12 * SYNTH_RATE  # other scenes each draw theirs, up to this
 _PAUSE_SHARE = 0.4  # of a scene that a pause may last, so that the shortest scene has an event
 _SHORTEST_PAUSE = 0.15  # of the longest
 _LAST_ONSET = 3 * FRAME  # samples before the end; less of a sound could not be recognised
@@ -59,18 +60,23 @@ class Schedule:
         self.directions = np.zeros((settings.polyphony, frames, 3))
 
     def sounds(
-        self, makers: Sequence[SoundMaker], interferer: SoundMaker, first_label: int
+        self, makers: Sequence[SoundMaker], interferer: SoundMaker, first_label: int | None
     ) -> Iterator[PlacedSound]:
-        """The labelled tracks' sounds, then the interferers'. The very first has the class `first_label`."""
-        rng, labelled_tracks = self.rng, self.settings.polyphony
-        longest_pause = min(_LONGEST_PAUSE, _PAUSE_SHARE * self.samples)
-        for track in range(labelled_tracks + self.settings.interferers):
+        """The labelled tracks' sounds, then the interferers'.
+
+        The very first has the class `first_label`. With None, there are only interferers.
+        """
+        rng, settings = self.rng, self.settings
+        labelled_tracks = 0 if first_label is None else settings.polyphony
+        usual_pause = _PLAIN_PAUSE if settings.plain else log_uniform(rng, _PLAIN_PAUSE, _QUIETEST_PAUSE)
+        longest_pause = min(usual_pause, _PAUSE_SHARE * self.samples)
+        for track in range(labelled_tracks + settings.interfering_tracks):
             onset = int(rng.uniform(0, longest_pause))
             while True:
                 start, lead = divmod(onset, FRAME)
                 may_double = rng.random() < self.settings.same_class
                 label = None
-                if track < labelled_tracks:
+                if first_label is not None and track < labelled_tracks:
                     label = self._label(start, len(makers), may_double, first_label)
                 maker = interferer if label is None else makers[label]
                 clip = clip_of(maker(rng), lead, self.samples - start * FRAME, rng)
