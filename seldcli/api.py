@@ -74,7 +74,7 @@ class LoadedModel:
 
 
 def load(path: AnyPath, *, device: str | None = None, tta: bool = False) -> LoadedModel:
-    """Read a model file. `device` and `tta` are as for `seld predict`."""
+    """Read a model file, trained or exported. `device` and `tta` are as for `seld predict`."""
     from seldcli.predict import read_predictor
 
     return LoadedModel(read_predictor(Path(path), device, tta))

@@ -2,6 +2,8 @@
 
 import os
 from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,9 +25,25 @@ _ONLY_FATAL = 4  # a level of its log; errors also come as exceptions
 def _session(graph: bytes, cores: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = cores  # with one it starts no thread, so the process may still fork
-    options.log_severity_level = _ONLY_FATAL
+    options.enable_mem_pattern = False  # which slows the first run at each length, and speeds up no other
     # Idle threads would otherwise keep their cores busy while features are computed or a stream waits.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    return _open(graph, options)
+
+
+def simplified(graph: bytes) -> bytes:
+    """With constants folded and repeats removed, which halves the time to load it. It stays standard ONNX."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder, "graph.onnx"))
+        _open(graph, options)
+        return Path(options.optimized_model_filepath).read_bytes()
+
+
+def _open(graph: bytes, options: Any) -> Any:
+    options.log_severity_level = _ONLY_FATAL
     try:
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's have no narrower base

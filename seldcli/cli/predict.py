@@ -111,10 +111,10 @@ def predict(
 
     def load_model() -> None:
         """Once for all workers, and not at all for a rerun with nothing to do."""
-        from seldcli.io.modelfile import read_model
+        from seldcli.io.modelfile import looks_exported
         from seldcli.predict import load_predictor
 
-        if not read_model(model).graph:
+        if not looks_exported(model):
             from seldcli.nn.device import use_cores
 
             use_cores(cores)

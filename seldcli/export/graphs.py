@@ -59,7 +59,7 @@ def joined(models: Sequence[ModelProto]) -> bytes:
     whole = helper.make_model(
         first.graph if len(models) == 1 else _switch([each.graph for each in models]),
         ir_version=first.ir_version,
-        opset_imports=first.opset_import,
+        opset_imports=[each for each in first.opset_import if each.domain == onnx.defs.ONNX_DOMAIN],
         producer_name="seld",
         producer_version=__version__,
     )

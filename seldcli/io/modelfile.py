@@ -48,6 +48,10 @@ def _looks_like_safetensors(path: Path) -> bool:
         return file.read(9)[6:] == b"\0\0{"
 
 
+def looks_exported(path: Path) -> bool:
+    return looks_like_onnx(path) and not _looks_like_safetensors(path)
+
+
 def looks_like_model(path: Path) -> bool:
     return _looks_like_safetensors(path) or looks_like_onnx(path)
 
@@ -158,7 +162,7 @@ def _read_exported(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], b
 def read_model(path: Path) -> Model:
     """A model of any format version, exported or not. Damage to the file is an InputError."""
     path = Path(path)
-    if looks_like_onnx(path) and not _looks_like_safetensors(path):
+    if looks_exported(path):
         record, tensors, graph = _read_exported(path)
     else:
         record, tensors = read_tensors(path, "model")
