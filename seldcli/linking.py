@@ -24,11 +24,12 @@ _TRACK_HINT = 10  # degrees in favour of an equal track number, which settles wh
 _ROWS_AT_ONCE = 20_000  # of a whole file; bounds the number of pairs that are compared in one step
 
 
-def tidy(pieces: Iterable[Events], options: EventOptions) -> Iterator[Events]:
+def tidy(pieces: Iterable[Events], options: EventOptions, within: float = SAME_SOURCE) -> Iterator[Events]:
     """Consecutive pieces of a recording's rows, as whole events that each keep one track.
 
     Rows under the threshold go first, then pauses are bridged, then short events go. A row waits for at most
     `gap` plus `min_seconds`. If `pieces` raises, the rows that wait still come before the error does.
+    Rows less than `within` degrees apart may be one source.
     """
     check_options(options)
     linker = None
@@ -37,7 +38,7 @@ def tidy(pieces: Iterable[Events], options: EventOptions) -> Iterator[Events]:
         if options.gap is None and options.min_seconds is None:
             yield piece
             continue
-        linker = linker or _Linker(piece, options)
+        linker = linker or _Linker(piece, options, within)
         linker.add(piece)
         yield linker.release(piece.until or 0, is_last)
 
@@ -88,7 +89,8 @@ class _Event:
 class _Linker:
     """The events of a stream that are still undecided, and their rows."""
 
-    def __init__(self, like: Events, options: EventOptions) -> None:
+    def __init__(self, like: Events, options: EventOptions, within: float) -> None:
+        self.within = within
         self.gap = math.floor((options.gap or 0) * like.frame_rate + ROUNDING)  # frames
         self.shortest = math.ceil((options.min_seconds or 0) * like.frame_rate - ROUNDING)
         nothing = replace(like.select(slice(0)), event=np.zeros(0, int), trim=None)
@@ -109,12 +111,14 @@ class _Linker:
         is_new = rows.event < 0
 
         # An unbroken run of rows goes from a head to a tail.
-        previous = _previous_rows(rows, is_new)
+        previous = _previous_rows(rows, is_new, self.within)
         heads, run_of_row = np.unique(_first_of_chain(previous), return_inverse=True)
         tails = heads.copy()
         np.maximum.at(tails, run_of_row, np.arange(len(rows)))
         first, last = rows.select(heads), rows.select(tails)
-        previous_run = _resumed(first, last, first.frame, last.frame + 1, is_new[heads], self.gap)
+        previous_run = _resumed(
+            first, last, first.frame, last.frame + 1, is_new[heads], self.gap, self.within
+        )
         event_of_run = self._note_runs(first, last.frame, previous_run)
 
         rows = replace(rows, event=event_of_run[run_of_row])
@@ -179,7 +183,7 @@ class _Linker:
         return event.track
 
 
-def _previous_rows(rows: Events, is_new: np.ndarray) -> np.ndarray:
+def _previous_rows(rows: Events, is_new: np.ndarray, within: float) -> np.ndarray:
     """For rows sorted by frame and class, the row of the frame before that each new one continues, or -1."""
     classes = int(rows.label.max()) + 1
     cell = rows.frame.astype(np.int64) * classes + rows.label
@@ -193,7 +197,7 @@ def _previous_rows(rows: Events, is_new: np.ndarray) -> np.ndarray:
     angle = angle_between(rows.direction[earlier], rows.direction[later])
     cost = np.where(rows.track[earlier] == rows.track[later], angle - _TRACK_HINT, angle)
     pairs = np.argsort(cost, kind="stable")
-    pairs = pairs[angle[pairs] < SAME_SOURCE - ROUNDING]
+    pairs = pairs[angle[pairs] < within - ROUNDING]
     earlier, later = earlier[pairs], later[pairs]
 
     # The cheapest pairs first: one is taken once it is the best that is left for both of its rows.
@@ -211,7 +215,13 @@ def _previous_rows(rows: Events, is_new: np.ndarray) -> np.ndarray:
 
 
 def _resumed(
-    first: Events, last: Events, start: np.ndarray, end: np.ndarray, is_new: np.ndarray, gap: float
+    first: Events,
+    last: Events,
+    start: np.ndarray,
+    end: np.ndarray,
+    is_new: np.ndarray,
+    gap: float,
+    within: float = SAME_SOURCE,
 ) -> np.ndarray:
     """For runs in order of their starts, the earlier run that each new one takes up again, or -1.
 
@@ -233,7 +243,7 @@ def _resumed(
             for other in paused:
                 chord = math.dist(arrives[other], sets_out[run])
                 angle = math.degrees(2 * math.asin(min(chord / 2, 1)))
-                if angle < SAME_SOURCE - ROUNDING:
+                if angle < within - ROUNDING:
                     hint = _TRACK_HINT if last_track[other] == first_track[run] else 0
                     # Between equal directions the later end wins; the track only settles what is left.
                     pairs.append((round(angle - hint, 6), -ends[other], last_track[other], run, other))

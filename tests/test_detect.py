@@ -92,6 +92,16 @@ def test_a_source_that_changes_its_sound_is_named_anew(detect, tmp_path):
     assert classes(detect(path)) == ["Bark", "Speech"]
 
 
+def test_neighbours_that_take_turns_stay_apart(detect, tmp_path):
+    turns = [("low", 0.5, 2, (0, 0)), ("middle", 2.4, 4, (25, 0))]
+    assert classes(detect(save(tmp_path / "turns.wav", scene(turns, 5)))) == ["Bark", "Speech"]
+
+
+def test_an_unlike_sound_does_not_take_the_name_of_the_last_in_its_place(detect, tmp_path):
+    bursts = [("low", 0.2, 3, (40, 0)), ("low", 4, 4.5, (40, 0)), ("middle", 5.5, 6, (40, 0))]
+    assert classes(detect(save(tmp_path / "scraps.wav", scene(bursts)))) == ["Bark", "Bark", "Speech"]
+
+
 @pytest.mark.parametrize("words", [["dog", "SPEECH"], ["Dog", "--only", "Speech"], ["Dog,Speech"]])
 def test_only(detect, take, words):
     assert classes(detect(take, "--only", *words)) == ["Dog", "Speech"]

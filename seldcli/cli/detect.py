@@ -124,11 +124,12 @@ def detect(
     direction and confidence. The class is the most specific tag that is well supported, else unknown. With
     --only, --tags or --examples, only those classes are reported.
 
-    The first run downloads the tagger, YAMNet (4 MB). The defaults are --dialect events, --min-seconds 0.3 and
-    --gap 0.5, and with classes of your own --threshold 0.5. From a stream, an event is written within 2 s of
-    its end, and with --dialect jsonl each frame within 2 s.
+    The first run downloads the tagger, YAMNet (4 MB). The defaults are --dialect events, --min-seconds 0.3
+    and --gap 0.5, and with classes of your own --threshold 0.5. From a stream, an event is written within 2 s
+    of its end, and with --dialect jsonl each frame within 2 s.
     """
     from seldcli.detection.examples import find_examples
+    from seldcli.detection.tagger import files_of
     from seldcli.detection.yamnet import find_tagger
     from seldcli.io.corpus import Input
     from seldcli.jobs.job import Job
@@ -141,7 +142,8 @@ def detect(
     tagger = find_tagger(naming.tagger)
     naming = replace(naming, tagger=tagger)
     examples = find_examples(naming.examples) if naming.examples else {}
-    shared = [tagger, *filter(Path.is_file, [tagger.with_suffix(".txt")]), *filter(None, [naming.tags])]
+    shared = files_of(tagger)  # what every output depends on
+    shared += [naming.tags] if naming.tags else []
     shared += [clip for clips in examples.values() for clip in clips]
     settings = {
         "detect": reading,

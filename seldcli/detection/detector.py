@@ -30,7 +30,8 @@ from seldcli.spec.audio import AudioOptions
 from seldcli.spec.detection import GAP, MIN_SECONDS, NamingOptions
 from seldcli.spec.labels import EventOptions
 
-_LOCATED = 0.3  # the least confidence of `locate` in a row; low, since strays are short and go anyway
+_LOCATED = 0.2  # the least confidence of `locate` in a row; low, since strays are short and go anyway
+_SAME_SOURCE = 18  # degrees; tighter than usual, since no class tells these rows apart yet
 _PIECES_AT_ONCE = 8  # of about a second each
 
 
@@ -80,6 +81,7 @@ class Detector:
                 write_pieces(file, self._rows(recording, tidying, patience), dialect, path)
 
     def _rows(self, recording: Recording, tidying: EventOptions, patience: int) -> Iterator[Events]:
+        """Consecutive pieces."""
         pieces = _in_order(self._named(recording, tidying, patience))
         if (tidying.gap or 0) > GAP or (tidying.min_seconds or 0) > MIN_SECONDS:
             return tidy(pieces, replace(tidying, threshold=None))
@@ -89,9 +91,7 @@ class Detector:
         """Each event when it ends, without waiting for the name of one that began earlier."""
         runs = None
         for rows, going_on in self._named(recording, tidying, PATIENT):
-            if runs is not None and not len(rows) and not len(runs.last):
-                continue
-            runs = (runs or Runs.of_rows(rows.select(slice(0)))).followed_by(rows)
+            runs = Runs.of_rows(rows).joined() if runs is None else runs.followed_by(rows)
             assert runs.last.event is not None
             next_frames = [going_on.get(number, -1) for number in runs.last.event.tolist()]
             goes_on = runs.last.frame + 1 == next_frames
@@ -100,6 +100,7 @@ class Detector:
             yield spans.select(spans.end - spans.start >= (tidying.min_seconds or 0) - ROUNDING)
 
     def _named(self, recording: Recording, tidying: EventOptions, patience: int) -> Iterator[Named]:
+        """The rows that reach the threshold, as their sources are named."""
         check_options(tidying)
         tidying = tidying.with_defaults(EventOptions(self._namer.threshold, MIN_SECONDS, GAP))
         # Audio waits in memory while sources are linked, so longer settings apply to the named rows.
@@ -108,7 +109,7 @@ class Detector:
         to_locate, to_hear = _twice(recording.recorded_blocks(rate))
         located = locate(to_locate, array, rate, _LOCATED)
         is_live = recording.samples is None
-        sources = tidy(located if is_live else _in_larger_pieces(located), linking)
+        sources = tidy(located if is_live else _in_larger_pieces(located), linking, within=_SAME_SOURCE)
         foa = to_foa(to_hear, array, rate) if isinstance(array, Microphones) else to_hear
         for rows, going_on in follow(sources, Listener(self._ear, foa, rate), self._namer, patience):
             assert rows.confidence is not None

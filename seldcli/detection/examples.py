@@ -1,7 +1,8 @@
 """Classes learnt from a few clips each, by kernel ridge regression on the tagger's embedding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +18,30 @@ from seldcli.spec.common import MAX_CLASSES
 
 MAX_CLIPS = 2000  # and as many versions of them; the regression's time grows with the cube
 _VERSIONS = 5  # of each clip: itself, and in simulated rooms
-# How many sounds of no class are made of each kind. Without them, everything would be some class.
-_NOISES = {clips.steady_noise: 60, clips.clatter: 40, clips.burst: 20, clips.taps: 20}
-_NOISE_WEIGHT = 0.3  # of one of them, against a clip's 1
+# Sounds of no class, without which everything would be some class: how many of a kind are made, and what each
+# weighs against a clip's 1. Steady ones weigh most, since nearly every room has a fan.
+_NOISES = {
+    clips.steady_noise: (100, 1.0),
+    clips.clatter: (40, 0.3),
+    clips.burst: (20, 0.3),
+    clips.taps: (20, 0.3),
+}
 _SHARPNESS = 4.0  # of the kernel, on the cosine between embeddings
 _RIDGE = 0.3
 
 # A class's evidence is its regression, about 1 for a clip of its own, with two views of the tags added.
 _BY_OWN_TAGS = 0.06  # for each logit of the tags that its clips have most
 _TAG_SPREAD = 1.5  # logits; a tag that lies this far below its clips' best counts 1/e as much
-_BY_STRANGE_TAG = 0.08  # off, for the logarithm of the most that any tag scores over what its clips have
+_BY_STRANGE_TAG = 0.14  # off, for the logarithm of the most that any tag scores over what its clips have
 _FAINT = 0.02  # a score that any tag may have by chance
-_ENOUGH = 0.27  # evidence for a confidence of 0.5
+_ENOUGH = 0.22  # evidence for a confidence of 0.5
 _STEEPNESS = 6.0  # log odds for each unit of evidence
+
+
+class _Sample(NamedTuple):
+    heard: Heard
+    label: int | None  # None for a sound of no class
+    weight: float
 
 
 def find_examples(folder: Path) -> dict[str, list[Path]]:
@@ -56,13 +68,13 @@ class LearntClasses:
     def __init__(self, ear: Ear, examples: Mapping[str, Sequence[Path]]) -> None:
         self.names = tuple(examples)
         versions = min(_VERSIONS, MAX_CLIPS // sum(map(len, examples.values())))
-        by_class = [
-            [heard for path in files for heard in _hear_clip(ear, path, versions)]
-            for files in examples.values()
-        ]
-        self._fit([*by_class, _hear_noises(ear)], clip_weight=1 / versions)
+        samples, typical = list(_hear_noises(ear)), []
+        for label, files in enumerate(examples.values()):
+            own = [heard for path in files for heard in _hear_clip(ear, path, versions)]
+            samples += [_Sample(heard, label, 1 / versions) for heard in own]
+            typical.append(mean_heard(own))
+        self._fit(samples)
 
-        typical = [mean_heard(each) for each in by_class]
         self._typical = np.log(np.array([each.scores for each in typical]) + _FAINT)
         self._is_usable = names_a_source(ear.tagger.tags)
         self._handicaps = handicaps(ear.tagger)
@@ -81,13 +93,12 @@ class LearntClasses:
         evidence = likeness[label] + _BY_OWN_TAGS * own - _BY_STRANGE_TAG * strange
         return label, float(sigmoid(_STEEPNESS * (evidence - _ENOUGH)))
 
-    def _fit(self, groups: Sequence[Sequence[Heard]], clip_weight: float) -> None:
-        """Regress 1 for a class's own clips and 0 for all else. The last group is of no class."""
-        self._points = np.array([heard.timbre for group in groups for heard in group])
-        group = np.repeat(np.arange(len(groups)), [len(each) for each in groups])
-        weights = np.where(group < len(self.names), clip_weight, _NOISE_WEIGHT)
-        targets = np.eye(len(groups))[group, :-1]
-        self._coefficients = np.linalg.solve(self._kernel(self._points) + np.diag(_RIDGE / weights), targets)
+    def _fit(self, samples: Sequence[_Sample]) -> None:
+        """Regress 1 for a class's own clips and 0 for all else."""
+        self._points = np.array([each.heard.timbre for each in samples])
+        targets = np.array([[each.label == label for label in range(len(self.names))] for each in samples])
+        ridge = np.diag([_RIDGE / each.weight for each in samples])
+        self._coefficients = np.linalg.solve(self._kernel(self._points) + ridge, targets)
 
     def _kernel(self, timbres: np.ndarray) -> np.ndarray:
         return np.exp(_SHARPNESS * (timbres @ self._points.T - 1))
@@ -103,7 +114,9 @@ def _hear_clip(ear: Ear, path: Path, versions: int) -> list[Heard]:
     return [clips.hear(ear, sounds) for sounds in (stretches, *in_rooms)]
 
 
-def _hear_noises(ear: Ear) -> list[Heard]:
+def _hear_noises(ear: Ear) -> Iterator[_Sample]:
     rng = np.random.default_rng(0)
-    noises = (make(rng) for make, count in _NOISES.items() for _ in range(count))
-    return [clips.hear(ear, [clips.in_a_room(noise, rng)]) for noise in noises]
+    for make, (count, weight) in _NOISES.items():
+        for number in range(count):
+            noise = clips.in_a_room(make(rng), rng) if number % 2 else make(rng)
+            yield _Sample(clips.hear(ear, [noise]), None, weight)

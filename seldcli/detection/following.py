@@ -42,7 +42,8 @@ class _Source:
         self.named_until = self.heard_until = first
         self.has_ended = False
         self.directions: deque[np.ndarray] = deque(maxlen=max(PATIENT, span + 1))  # of its latest frames
-        self.windows: deque[Heard] = deque(maxlen=2 * math.ceil(PATIENT / span))  # its latest
+        self._recent = math.ceil(PATIENT / span)  # windows
+        self.windows: deque[Heard] = deque(maxlen=2 * self._recent)
         self.earlier = earlier  # the windows of each source that has just ended in its place
 
     def heard(self) -> Heard:
@@ -50,13 +51,11 @@ class _Source:
 
         So a scrap of typing is not named by itself, and a long hum does not waver between two names.
         """
-        assert self.windows.maxlen
-        windows, latest = list(self.windows), self.windows.maxlen // 2
-        older, recent = windows[:-latest], windows[-latest:]
+        windows = list(self.windows)
+        older, recent = windows[: -self._recent], windows[-self._recent :]
         timbre = mean_heard(recent).timbre
-        alike = [
-            each for each in ([older] if older else self.earlier) if mean_heard(each).timbre @ timbre > _ALIKE
-        ]
+        before = [older] if older else self.earlier
+        alike = [each for each in before if mean_heard(each).timbre @ timbre > _ALIKE]
         return mean_heard(chain(recent, *alike))
 
     def course(self, frames: int) -> Course:
@@ -84,6 +83,8 @@ def follow(pieces: Iterable[Events], listener: Listener, name: Namer, patience: 
 
 
 class _Follower:
+    """The sources of one recording, as far as its rows have come."""
+
     def __init__(self, listener: Listener, name: Namer, patience: int) -> None:
         self.listener, self.name, self.patience = listener, name, patience
         self.span = listener.ear.frames  # of a window
@@ -137,6 +138,7 @@ class _Follower:
         source.heard_until = stop
 
     def _name(self, source: _Source) -> None:
+        """Give a class to all its rows that wait."""
         if not source.windows or source.stop - source.heard_until > _UNHEARD:
             if source.has_ended:
                 self._listen(source, max(source.first, source.stop - self.span), source.stop)

@@ -138,6 +138,12 @@ class Tagger:
         return (values - zero) * scale if scale else values
 
 
+def files_of(path: Path) -> list[Path]:
+    """A model, and the list of its tags if that stands beside it."""
+    beside = path.with_suffix(".txt")
+    return [path, beside] if beside.is_file() else [path]
+
+
 def _read_tags(path: Path, content: bytes) -> tuple[str, ...]:
     """A tag a line, from the text file packed into the model, else from MODEL.txt beside it."""
     text = None
