@@ -144,6 +144,8 @@ def test_every_pattern_on_features_equals_the_features_of_the_turned_audio(spec)
         for group in spec.groups:
             if group.cue == "gcc":
                 error[group.cues, :, 0] = 0
+            elif group.cue == "angle":  # -180 and 180 degrees are one phase
+                error[group.cues] = np.angle(np.exp(1j * error[group.cues]))
         np.testing.assert_allclose(error, 0, atol=2e-3)
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from seldcli import plugins
 from seldcli.check.alignment import Intensity, misalignment
 from seldcli.check.diagnosis import Diagnosis
 from seldcli.check.positions import PositionTest
 from seldcli.classes import positions
+from seldcli.errors import naming
 from seldcli.events import Events
 from seldcli.features.sources import Source
 from seldcli.geometry import Fold
@@ -17,10 +19,23 @@ from seldcli.io.audio import Recording
 from seldcli.io.audio.inspection import mismatch_problem
 from seldcli.io.labels import read_events
 from seldcli.microphones import FOA, MIC, Array, Microphones
-from seldcli.model import unnamed
+from seldcli.model import Model, unnamed
 from seldcli.spatial.ambisonics import to_foa
+from seldcli.spec.training import NETWORKS
 
 _MOST_IN_A_TRACK = 4  # directions at once; STARSS puts all sources but actors in track 0, so a few are usual
+
+
+def _require_plugins(model: Model) -> None:
+    """Refuse a model that `predict` would refuse for lack of a plug-in."""
+    for spec in model.specs():
+        spec.features.require_cues()
+        if model.graph:
+            continue  # an exported model holds its networks
+        plugins.require(plugins.NETWORK, spec.name)
+        # Only a design, which needs torch, knows whether its network has a head of its own.
+        if spec.name in NETWORKS and spec.name != "bearing":
+            plugins.require(plugins.HEAD, spec.head)
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,8 @@ class Requirements:
         from seldcli.io.modelfile import read_model
 
         model = read_model(model_file)
+        with naming(model_file):
+            _require_plugins(model)
         takes_foa = all(spec.for_foa for spec in model.features)
         rate = max(spec.rate for spec in model.features)
         return cls(label_classes, model.classes, model.arrays, takes_foa, rate)

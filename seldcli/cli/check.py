@@ -31,6 +31,7 @@ from seldcli.spec.common import STREAM
 @options.dialect()
 @options.mic
 @audio_options
+@options.plugin
 @options.runner_options("shard", "force")
 def check(
     audio: tuple[Path, ...],

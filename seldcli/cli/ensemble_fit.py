@@ -39,6 +39,7 @@ from seldcli.spec.training import ENSEMBLE_METHODS, RECIPES
 @options.mic
 @fit_reading
 @options.device
+@options.plugin
 @options.runner_options("shard")
 def ensemble_fit(
     models: tuple[Path, ...],

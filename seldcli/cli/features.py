@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from seldcli import plugins
 from seldcli.cli import options
 from seldcli.cli.audio_options import audio_options
 from seldcli.cli.runner import Runner, output_path
-from seldcli.spec.audio import AUDIO_SUFFIXES, PRESET_NAMES, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -24,10 +25,11 @@ if TYPE_CHECKING:
 @click.argument("audio", nargs=-1, type=options.PATH)
 @options.out_folder_or_stream
 @click.option(
-    "--preset", type=click.Choice(PRESET_NAMES), default="dcase", show_default=True, help="Which maps."
+    "--preset", type=options.Pluggable(plugins.PRESET), default="dcase", show_default=True, help="Which maps."
 )
 @options.mic
 @audio_options
+@options.plugin
 @options.runner_options()
 def features(
     audio: tuple[Path, ...],
@@ -48,7 +50,9 @@ def features(
     """
     from seldcli.features.sources import Sources, save_features
     from seldcli.jobs.job import Job
+    from seldcli.presets import preset_named
 
+    preset_named(preset)  # a plug-in's mistake is told once, not for each file
     inputs = runner.find(audio, AUDIO_SUFFIXES, out)
     sources = Sources(mic, reading, inputs)
 

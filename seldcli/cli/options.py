@@ -8,7 +8,9 @@ from typing import Any
 
 import click
 
+from seldcli import plugins
 from seldcli.cli.runner import Runner
+from seldcli.errors import InputError, SeldError
 from seldcli.jobs.workers import available_cores
 from seldcli.spec.common import STREAM
 from seldcli.spec.labels import DIALECTS
@@ -136,6 +138,47 @@ out_model = click.option(
     callback=parsed(_file, "a file name"),
     help="Model file to write.",
 )
+
+
+class Pluggable(click.Choice):
+    """A built-in name, or one from a plug-in. Help and completion list the built-in ones."""
+
+    def __init__(self, kind: plugins.Kind) -> None:
+        super().__init__(tuple(kind.built_in))
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if ctx and ctx.resilient_parsing:  # a shell that completes a word runs no plug-in
+            return value
+        try:
+            plugins.choose(self.kind, value)
+        except InputError:
+            raise  # an installed plug-in is broken
+        except SeldError as error:
+            self.fail(str(error), param, ctx)
+        return value
+
+
+def _load_plugins(context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> None:
+    if not context.resilient_parsing:
+        context.call_on_close(plugins.forget)
+        for path in paths:
+            plugins.load_plugin(path)
+
+
+def plugin(command: Command) -> Command:
+    """--plugin. The command gets no argument: the plug-ins are loaded before the other options are read."""
+    option = click.option(
+        "--plugin",
+        type=click.Path(path_type=Path, readable=False),
+        multiple=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_load_plugins,
+        metavar="FILE",
+        help="Python file that adds networks, heads or features. It is run. May be repeated.",
+    )
+    return option(plugins.blaming()(command))
 
 
 def dialect(*names: str, files: str = "labels") -> Decorator:

@@ -6,13 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from seldcli.geometry import SOUND_SPEED
-from seldcli.presets import FeatureSpec
+from seldcli.presets import FIRST_BIN, PHASE_BINS, FeatureSpec
 from seldcli.spatial.stft import real_product
 
 _ENERGY_WEIGHTS = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)  # of W, Y, Z and X, as in the baselines
 _LEAST_ENERGY = 1e-8  # theirs too; it keeps silence from dividing by zero
-LINEAR_START = 2  # the first FFT bin that SALSA-Lite keeps
-_PHASE_STOP = 87  # and the first whose phase it drops, near 2 kHz, where the array aliases
+_WITH_PHASE = slice(FIRST_BIN["linear"], FIRST_BIN["linear"] + PHASE_BINS)  # SALSA-Lite's FFT bins
 
 
 def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
@@ -24,6 +23,19 @@ def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
     real_product(spectra[0], spectra[1:], out=maps[4:])
     maps[4:] *= np.reciprocal(energy, out=energy)
     return maps
+
+
+def power_and_direction(spectra: np.ndarray) -> np.ndarray:
+    """As `power_and_intensity`, but with the intensity at length one, as in 2020's baseline."""
+    intensity = real_product(spectra[0], spectra[1:])
+    length = np.linalg.norm(intensity, axis=0)
+    return np.concatenate([real_product(spectra, spectra), intensity / (length + _LEAST_ENERGY)])
+
+
+def kept_bins(spectra: np.ndarray, spec: FeatureSpec) -> np.ndarray:
+    """The `spec.bins` of the last axis that a scale without mel bands keeps."""
+    first = FIRST_BIN[spec.scale]
+    return spectra[..., first : first + spec.bins]
 
 
 def pairs(channels: int) -> list[tuple[int, int]]:
@@ -52,13 +64,13 @@ def gcc_phat(spectra: np.ndarray, lags: int) -> np.ndarray:
 @cache
 def metres_per_radian(spec: FeatureSpec) -> np.ndarray:
     """What turns a phase difference into a path difference, for each bin that has one."""
-    hertz = np.arange(LINEAR_START, _PHASE_STOP) * spec.rate / spec.fft
+    hertz = np.arange(_WITH_PHASE.start, _WITH_PHASE.stop) * spec.rate / spec.fft
     return (SOUND_SPEED / (2 * np.pi * hertz)).astype(np.float32)
 
 
 def path_differences(spectra: np.ndarray, spec: FeatureSpec) -> np.ndarray:
     """SALSA-Lite's cue: each microphone's phase against the first, in metres; zero in the higher bins."""
-    low = spectra[..., LINEAR_START:_PHASE_STOP]
+    low = spectra[..., _WITH_PHASE]
     radians = np.angle(low[1:] * low[0].conj())
     result = np.zeros((*radians.shape[:2], spec.bins), np.float32)
     result[..., : radians.shape[2]] = radians * metres_per_radian(spec)

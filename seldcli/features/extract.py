@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from seldcli.features import cues
+from seldcli.features.custom import custom_maps
 from seldcli.features.encoder import encode_foa
 from seldcli.features.floor import official_floors
 from seldcli.features.mel import to_bands
 from seldcli.microphones import MIC
-from seldcli.presets import INTENSITY_CUES, Cue, FeatureSpec, Group
+from seldcli.presets import INTENSITY_CUES, FeatureSpec, Group
 from seldcli.spatial.ambisonics import to_foa
 from seldcli.spatial.stft import Stft, real_product
 
@@ -43,13 +44,14 @@ def _spectra(frames: np.ndarray, spec: FeatureSpec, length: int) -> np.ndarray:
     return spectra
 
 
-def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> None:
+def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, group: Group) -> None:
     """Write one array's maps for a few frames into `maps`, with the levels still as powers."""
-    spectra = _spectra(frames, spec, spec.fft)
+    cue, spectra = group.cue, _spectra(frames, spec, spec.fft)
     if cue == "encoded":
         spectra = encode_foa(spectra, spec)
     if cue in INTENSITY_CUES:
-        maps[:] = to_bands(cues.power_and_intensity(spectra), spec)
+        of_spectra = cues.power_and_direction if cue == "direction" else cues.power_and_intensity
+        maps[:] = to_bands(of_spectra(spectra), spec)
         return
 
     channels = len(frames)
@@ -57,7 +59,7 @@ def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> 
     if spec.scale == "mel":
         maps[:channels] = to_bands(power, spec)
     else:
-        maps[:channels] = power[..., cues.LINEAR_START : cues.LINEAR_START + spec.bins]
+        maps[:channels] = cues.kept_bins(power, spec)
 
     if spec.cue_fft != spec.fft:
         spectra = _spectra(frames, spec, spec.cue_fft)
@@ -65,6 +67,10 @@ def _fill(maps: np.ndarray, frames: np.ndarray, spec: FeatureSpec, cue: Cue) -> 
         maps[channels:] = cues.gcc_phat(spectra, spec.bins)
     elif cue == "phase":
         maps[channels:] = cues.path_differences(spectra, spec)
+    elif cue == "angle":
+        maps[channels:] = np.angle(cues.kept_bins(spectra, spec))
+    elif group.is_custom:
+        maps[channels:] = custom_maps(spectra, spec, group)
 
 
 def _group_blocks(
@@ -79,7 +85,7 @@ def _group_blocks(
         while count := min(frames.shape[1], size - filled):
             with np.errstate():  # which puts the caller's buffer size back
                 np.setbufsize(_BUFFER_SIZE)
-                _fill(block[:, filled : filled + count], frames[:, :count], spec, group.cue)
+                _fill(block[:, filled : filled + count], frames[:, :count], spec, group)
             frames = frames[:, count:]
             filled += count
             if filled == size:

@@ -4,6 +4,7 @@ import numpy as np
 
 from seldcli.errors import SeldError
 from seldcli.features.cues import metres_per_radian, pairs
+from seldcli.features.custom import turned_maps
 from seldcli.geometry import Transform
 from seldcli.microphones import FOA, patterns_for
 from seldcli.presets import INTENSITY_CUES, FeatureSpec, Group
@@ -21,6 +22,8 @@ class FeaturePattern:
         self.old_map = np.arange(spec.maps)
         self.sign = np.ones(spec.maps, np.float32)
         self.is_mirrored = np.zeros(spec.maps, bool)  # a GCC map whose pair has changed its order
+        self.is_inverted = np.zeros(spec.maps, bool)  # the phase of a channel that is negated
+        self._custom: list[tuple[Group, np.ndarray]] = []  # plug-ins' cues, with how their channels mix
         for group in spec.groups:
             self._plan(group)
 
@@ -42,6 +45,13 @@ class FeaturePattern:
                 self.old_map[row] = group.cues.start + order.index((min(old_pair), max(old_pair)))
                 self.sign[row] = sign[first] * sign[second]
                 self.is_mirrored[row] = old_pair[0] > old_pair[1]
+        elif group.cue == "angle":
+            self.old_map[group.cues] = group.cues.start + old_channel
+            self.is_inverted[group.cues] = sign < 0
+        elif group.is_custom and not np.array_equal(mixing, np.eye(len(mixing))):
+            if not self.spec.can_be_swapped:
+                raise SeldError(f"the cue {group.cue} has no rule under swaps", "rotate the audio instead")
+            self._custom.append((group, mixing))
 
     def __call__(self, features: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """The turned (maps, frames, bins), written to `out` if that is given."""
@@ -50,12 +60,18 @@ class FeaturePattern:
             if self.is_mirrored[row]:
                 np.multiply(features[old_row, :, :0:-1], self.sign[row], out=out[row, :, 1:])
                 out[row, :, 0] = 0
+            elif self.is_inverted[row]:  # half a turn, towards zero so that it stays within its range
+                np.subtract(
+                    features[old_row], np.copysign(np.float32(np.pi), features[old_row]), out=out[row]
+                )
             else:
                 np.multiply(features[old_row], self.sign[row], out=out[row])
         for group in self.spec.groups:
             if group.cue == "phase":
                 old_channel = self.old_map[group.levels] - group.levels.start
                 self._rebase(out[group.cues], old_channel)
+        for group, mixing in self._custom:
+            out[group.cues] = turned_maps(out[group.cues], mixing, group)
         return out
 
     def _rebase(self, paths: np.ndarray, old_channel: np.ndarray) -> None:
@@ -69,5 +85,6 @@ class FeaturePattern:
 
 
 def feature_patterns(spec: FeatureSpec) -> list[FeaturePattern]:
-    """Every pattern that the features' arrays allow, the unchanged one first."""
-    return [FeaturePattern(spec, transform) for transform in patterns_for(*spec.arrays).values()]
+    """Every pattern that the features' arrays and cues allow, the unchanged one first."""
+    transforms = list(patterns_for(*spec.arrays).values())
+    return [FeaturePattern(spec, each) for each in (transforms if spec.can_be_swapped else transforms[:1])]

@@ -103,6 +103,8 @@ class Source:
     def stored(self, spec: FeatureSpec) -> featurefile.FeatureFile:
         """This source as a file of features, which must have the given settings."""
         found = featurefile.stored_spec(self.path)
+        with naming(self.path):
+            found.require_cues()
         if found not in (spec, spec.for_foa):
             problem = f"was made with other settings than are needed: {found.differences(spec)}"
             raise InputError(self.path, problem)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
+from seldcli import plugins
 from seldcli.io import cache
 from seldcli.io.hashing import HEAD_BYTES, read_digest
 
@@ -71,6 +72,11 @@ def code_digest() -> str:
             if name.endswith(".py") and not name.startswith("."):  # editors leave hidden links
                 hasher.update(Path(folder, name).read_bytes())
     return hasher.hexdigest()
+
+
+def loaded_code_digest() -> str:
+    """As `code_digest`, with the plug-ins that are loaded."""
+    return "+".join([code_digest(), *plugins.digests()])
 
 
 def _key(path: Path, its_stamp: Stamp) -> str:

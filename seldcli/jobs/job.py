@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from seldcli import __version__
+from seldcli import __version__, plugins
 from seldcli.errors import InputError, SeldError
 from seldcli.io import atomic, identity, sidecar
 from seldcli.io.atomic import is_stream
@@ -65,17 +65,17 @@ class Job:
         return True
 
     def is_current(self) -> bool:
-        """Whether the outputs stand as they were written, from the same inputs, settings and code."""
+        """Whether the outputs stand as written, from the same inputs, settings, code and plug-ins."""
         paths = *self.outputs, *self.extras, *self.inputs
         if not all(path != STREAM and path.is_file() for path in paths):
             return False
         try:
             recipe = self._recipe()
             if self.fitted_on:
-                return (ownership.model_record(self.outputs[0]) or {}).get("recipe") == recipe
+                return _follows(ownership.model_record(self.outputs[0]) or {}, recipe)
             extras = set(map(identity.digest, self.extras))
             return all(
-                any(each.get("recipe") == recipe and extras.issubset(each["extras"]) for each in records)
+                any(_follows(each, recipe) and extras.issubset(each["extras"]) for each in records)
                 for records in map(ownership.records_of, self.outputs)
             )
         except (OSError, InputError):
@@ -139,7 +139,7 @@ class Job:
         self.work()
         if leader:
             model = read_model(path)
-            model.provenance = provenance
+            model.provenance = provenance | _plugins_used()
             write_model(path, model)
 
     def _refuse_losses(self, request: Request, contents: dict[Path, str]) -> None:
@@ -179,7 +179,7 @@ class Job:
                 sidecar.write_cached(path, {**record, "extras": extras})
 
     def _provenance(self) -> Record:
-        record: Record = {"seld": __version__, "recipe": self._recipe()}
+        record: Record = {"seld": __version__, "recipe": self._recipe(), **_plugins_used()}
         if self.inputs:
             record["source"], record["source_digest"] = sidecar.origin_of(self.inputs[0])
             donors = set(map(sidecar.origin_of, self.donors))
@@ -199,6 +199,18 @@ class Job:
 
     def _plain_settings(self) -> dict[str, Any]:
         return json.loads(json.dumps(self.settings, default=_plain))
+
+
+def _plugins_used() -> Record:
+    """For an output's record. Installed plug-ins load on need, so this is known only after the work."""
+    digests = plugins.digests()
+    return {"plugins": digests} if digests else {}
+
+
+def _follows(record: Record, recipe: str) -> bool:
+    """Whether an output's record is of this recipe, and of plug-ins that have not changed since."""
+    used = record.get("plugins", [])
+    return record.get("recipe") == recipe and isinstance(used, list) and plugins.are_unchanged(map(str, used))
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from seldcli import plugins
 from seldcli.errors import InputError, SeldError
 
 Item = TypeVar("Item")
@@ -37,7 +38,8 @@ def available_cores() -> int:
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | SeldError:
     """The result, or the error that the user can mend."""
     try:
-        return work(item)
+        with plugins.blaming():
+            return work(item)
     except BrokenPipeError:
         raise
     except SeldError as error:
@@ -59,7 +61,7 @@ def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: i
 
     # Forked workers inherit the imports, which take longer than most jobs.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    with ProcessPoolExecutor(workers, context, initializer=_start_worker) as pool:
+    with ProcessPoolExecutor(workers, context, start_worker, (plugins.files(),)) as pool:
         try:
             yield from pool.map(work, items, chunksize=min(16, 1 + len(items) // (64 * workers)))
         except BrokenProcessPool:
@@ -71,8 +73,8 @@ def in_workers(work: Callable[[Item], Result], items: Sequence[Item], workers: i
             raise
 
 
-def _start_worker() -> None:
-    """Have a worker remove its partial files and exit when it is told to, or when its parent dies."""
+def start_worker(plugin_files: Sequence[Path] = ()) -> None:
+    """Give a worker the plug-ins, and have it remove its partial files and exit when told to or orphaned."""
     import multiprocessing
     import threading
 
@@ -91,3 +93,6 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     signal.signal(signal.SIGTERM, stop)
     threading.Thread(target=follow_parent, daemon=True).start()
+    if not plugins.files():  # a forked worker has them already
+        for path in plugin_files:
+            plugins.load_plugin(path)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seldcli import plugins
 from seldcli.microphones import STEREO
 from seldcli.model import NetworkSpec
 from seldcli.nn.batch import Batch
@@ -15,6 +16,8 @@ from seldcli.nn.recipe import Recipe
 
 Branch = Callable[[int], nn.Module]  # makes the layers from the context to this many outputs
 _NEAREST_METRES = 0.01  # idle cells have a distance of zero, which has no logarithm
+_IDLE_ELEVATION_2019 = 50  # degrees, just above that year's sources
+_JUST_UNDER_HALF_A_TURN = torch.pi - 1e-5  # by more than float32's rounding
 
 
 class Raw(NamedTuple):
@@ -41,6 +44,11 @@ def log_metres(metres: Tensor) -> Tensor:
 
 class Head(nn.Module):
     """The last layers of a network, with the loss of each stage."""
+
+    @classmethod
+    def trains_in_stages(cls) -> bool:
+        """Whether it has a loss for activity alone, and one for directions alone."""
+        return cls.sed_loss is not Head.sed_loss and cls.doa_loss is not Head.doa_loss
 
     def sed_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         raise NotImplementedError
@@ -131,6 +139,34 @@ class LiteralAngles(Angles):
     wraps = False
 
 
+class Angles2019(Angles):
+    """2019's baseline: the squared error of both angles in every cell, with no mask and no wrapping.
+
+    Elevation is stretched to azimuth's range. An idle class aims at the top of both.
+    """
+
+    _stretch = 180 / _IDLE_ELEVATION_2019
+
+    def _direction_loss(self, direction: Tensor, vectors: Tensor, active: Tensor, recipe: Recipe) -> Tensor:
+        x, y, z = vectors.unbind(-1)
+        azimuth = torch.atan2(y, x)
+        azimuth = torch.where(azimuth > _JUST_UNDER_HALF_A_TURN, -torch.pi, azimuth)  # 180 degrees means idle
+        angles = torch.stack([azimuth, self._stretch * z.clamp(-1, 1).asin()], -1)
+        return functional.mse_loss(direction, torch.where(active[..., None] > 0, angles, torch.pi))
+
+    def _vectors(self, direction: Tensor) -> Tensor:
+        azimuth, stretched = direction.unbind(-1)
+        return super()._vectors(torch.stack([azimuth, stretched / self._stretch], -1))
+
+
+class Cartesian2020(Cartesian):
+    """2020's baseline: the root of the batch's summed squared error, over the number of its active values."""
+
+    def _direction_loss(self, direction: Tensor, vectors: Tensor, active: Tensor, recipe: Recipe) -> Tensor:
+        errors = (self._vectors(direction) - vectors) * active[..., None]
+        return errors.norm() / (self.axes * active.sum()).clamp(min=1)
+
+
 class Softmax(Cartesian):
     """The classes and silence compete; k active classes each aim at 1/k."""
 
@@ -206,11 +242,23 @@ class MultiAccdoa(Accdoa):
         return loss.mean()
 
 
-HEADS: dict[str, Callable[[NetworkSpec, Branch], Head]] = {
+HEADS: dict[str, type[Head]] = {
     "cartesian": Cartesian,
     "angles": Angles,
     "angles-literal": LiteralAngles,
     "softmax": Softmax,
     "accdoa": Accdoa,
     "multi-accdoa": MultiAccdoa,
+    "angles-2019": Angles2019,
+    "cartesian-2020": Cartesian2020,
 }
+
+
+def head_class(name: str) -> type[Head]:
+    """A built-in head, or a plug-in's. It is built from a NetworkSpec and a Branch."""
+    if name in HEADS:
+        return HEADS[name]
+    definition = plugins.find(plugins.HEAD, name)
+    if not (isinstance(definition.value, type) and issubclass(definition.value, Head)):
+        raise definition.error("must be a subclass of seldcli.nn.heads.Head")
+    return definition.value

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seldcli.model import NetworkSpec
 from seldcli.nn.device import fast_precision
-from seldcli.nn.heads import HEADS, Branch, Head, Raw
+from seldcli.nn.heads import Branch, Head, Raw, head_class
 from seldcli.nn.recipe import Recipe
 from seldcli.presets import Cue, FeatureSpec
 
@@ -49,11 +49,15 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(spec.maps, 1, spec.bins))
         self.register_buffer("scale", torch.ones(spec.maps, 1, spec.bins))
 
+    def prepared(self, features: Tensor) -> Tensor:
+        """What is standardised, which is as a rule the features as they are."""
+        return features
+
     def fit(self, batches: Iterator[Tensor], pooled_lags: bool) -> None:
         """With `pooled_lags`, all lags of a GCC map share one scale."""
         moments, frames = [], 0
         while frames < _CALIBRATION_FRAMES:
-            features = next(batches).double()
+            features = self.prepared(next(batches)).double()
             moments.append(torch.stack([features.mean((0, 2)), features.square().mean((0, 2))]))
             frames += max(features.shape[0] * features.shape[2], _LEAST_COUNTED)
         mean, square = torch.stack(moments).mean(0)[:, :, None]
@@ -68,7 +72,8 @@ class Scaler(nn.Module):
         self.scale.copy_(torch.where(deviation > _CONSTANT, 1 / deviation, 0))
 
     def forward(self, features: Tensor) -> Tensor:
-        return ((features - self.mean) * self.scale).contiguous(memory_format=torch.channels_last)
+        standardised = (self.prepared(features) - self.mean) * self.scale
+        return standardised.contiguous(memory_format=torch.channels_last)
 
 
 class Composed(Network):
@@ -85,7 +90,7 @@ class Composed(Network):
         self.scaler = Scaler(spec.features)
         self.encoder = encoder
         self.context = context
-        self.head = HEADS[spec.head](spec, branch)
+        self.head = head_class(spec.head)(spec, branch)
         self.stride = stride
 
     def calibrate(self, batches: Iterator[Tensor], recipe: Recipe) -> None:

@@ -20,6 +20,7 @@ class Recipe:
     frames: int = 30  # label frames in a segment
     hop: int | None = None  # between segments; None starts them anywhere
     batch: int = 8
+    batch_growth: int = 8  # the most times that a GPU enlarges the batch for a large corpus
     augment: frozenset[str] = frozenset({"spatial", "spectral"})  # of `spec.AUGMENTATIONS`
     ramp: bool = False  # whether its strength grows as the run lasts
     # One scale for all GCC lags. One for each would raise the many that hold noise to the peak's size.
@@ -37,13 +38,14 @@ class Recipe:
     clip: float | None = 1.0  # the gradient's greatest norm
     schedule: Literal["cycle", "cooling", "constant", "mazzon", "cao", "plateau"] = "cycle"
 
-    epochs: int = 30  # by default; at least `steps[0]` and at most `steps[1]` steps, if that is given
+    epochs: int = 30  # by default; at least `steps[0]` steps, and fewer epochs past `steps[1]`
     doa_epochs: int | None = None  # of the second stage, if they differ
     steps: tuple[int, int] | None = (400, 20_000)
     patience: int | None = None  # epochs without a better validation score that end the run
 
 
 PAPER = Recipe(
+    batch_growth=1,
     augment=frozenset({"spatial"}),
     pooled_lags=False,
     doa_weight=1.0,

@@ -24,7 +24,14 @@ AUDIO_SUFFIXES = (
 )
 MAX_CHANNELS = 64
 INPUT_SUFFIXES = (*AUDIO_SUFFIXES, ".npy")
-PRESET_NAMES = ("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded", "gcc", "steered")
+PRESET_NAMES = (
+    *("dcase", "mazzon", "wang", "salsa-lite", "stereo", "encoded", "gcc", "steered"),
+    *("dcase-2019", "dcase-2020"),
+)
+# What follows an array's level maps. `encoded` and `steered` are `intensity` after turning MIC into FOA: by
+# linear filters, or as any array is. `direction` is intensity of length one. `phase` is SALSA-Lite's path
+# differences, and `angle` each channel's own phase.
+CUE_NAMES = ("intensity", "encoded", "steered", "direction", "gcc", "phase", "angle", "none")
 
 # Mazzon's patterns: `m` mirrors left and right, then azimuth turns by the number; `z` negates elevation.
 PATTERNS = tuple(f"r{turn}{flips}" for flips in ("", "m", "z", "mz") for turn in (0, 90, 180, 270))

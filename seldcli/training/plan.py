@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from seldcli.errors import InputError, SeldError
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.events import Events
 from seldcli.features.sources import Source
 from seldcli.io import featurefile
 from seldcli.jobs.workers import attempt
 from seldcli.microphones import FOA, STEREO, Array
 from seldcli.model import Model, NetworkSpec, Stage
+from seldcli.nn.heads import head_class
 from seldcli.nn.network import Design
 from seldcli.nn.networks import design
 from seldcli.nn.recipe import Recipe
-from seldcli.presets import PRESETS, FeatureSpec, feature_spec, only_array
+from seldcli.presets import FeatureSpec, feature_spec, only_array, preset_named
 from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.spec.training import AUGMENTATIONS, NETWORKS, TrainingOptions
 from seldcli.targets import Targets
@@ -43,7 +44,7 @@ def _features_from_audio(kinds: Kinds, chosen: Design, preset: str | None) -> Fe
     if len(kinds) > 1:
         if stereo := kinds.get((STEREO,)):
             raise InputError(stereo.path, "is stereo, which cannot be trained on together with other kinds")
-        if preset and FOA.format not in PRESETS[preset].cues:
+        if preset and FOA.format not in preset_named(preset).cues:
             names = " and ".join(str(arrays[0]) for arrays in kinds)
             raise SeldError(f"--preset {preset} is for one array, not for {names}", "leave it out")
         return feature_spec(preset or chosen.preset, FOA)
@@ -58,6 +59,8 @@ def _features_from_audio(kinds: Kinds, chosen: Design, preset: str | None) -> Fe
 
 def _stored_features(source: Source, preset: str | None) -> FeatureSpec:
     stored = featurefile.stored_spec(source.path)
+    with naming(source.path):
+        stored.require_cues()
     return feature_spec(preset, *stored.arrays) if preset else stored
 
 
@@ -112,7 +115,7 @@ def _head(name: str, recipe: Recipe, stage: Stage, asked: str | None, inherited:
             raise SeldError(f"{name} has a head of its own", f"choose another --model for {asked}")
         return recipe.head
     head = asked or inherited or recipe.head
-    if stage == "joint" or not head.endswith("accdoa"):
+    if stage == "joint" or head_class(head).trains_in_stages():
         return head
     if asked:
         raise SeldError(f"{head} has no separate activity, so it trains only jointly", "use `seld train`")
@@ -133,6 +136,7 @@ def choose_recipe(name: str, stage: Stage, options: TrainingOptions, parent: Net
         distance=recipe.distance if options.distance is None else options.distance,
         edition=options.edition or recipe.edition,
         batch=options.batch_size or recipe.batch,
+        batch_growth=1 if options.batch_size else recipe.batch_growth,
         learning_rate=options.learning_rate or recipe.learning_rate,
         patience=options.patience or recipe.patience,
         epochs=recipe.doa_epochs if stage == "doa" and recipe.doa_epochs else recipe.epochs,
