@@ -53,14 +53,14 @@ class Beam:
             if is_sounding.any():
                 steering.append(_steering(rival.at(times)) * is_sounding[:, None])
         towards = np.stack(steering, axis=2).astype(np.float32)  # (frames, 4, sources)
+        if len(steering) == 1:  # a plain hypercardioid
+            return cls(towards[..., 0] * _N3D / 2, np.ones(spectra.shape[1:], np.float32))
 
         # Each source's beam passes least of a diffuse field plus the sources, but all of its own.
         covariance = np.eye(4, dtype=np.float32) + _NULL_DEPTH * towards @ towards.mT
         weights = np.linalg.solve(covariance, towards)
         weights /= np.maximum((weights * towards).sum(axis=1, keepdims=True), 1e-9)
         weights = weights.mT * _N3D / 2  # (frames, sources, 4)
-        if len(steering) == 1:
-            return cls(weights[:, 0], np.ones(spectra.shape[1:], np.float32))
 
         beams = _mixed(weights, spectra)
         powers = real_product(beams, beams)
@@ -112,8 +112,10 @@ def spectrum_of(sound: np.ndarray, rate: int) -> np.ndarray:
 
 
 def to_samples(spectrum: np.ndarray, rate: int) -> np.ndarray:
-    """Mono audio from the first frame's centre to the last's. Another rate than the recording's resamples it,
-    and scales it by the ratio of the rates."""
+    """Mono audio from the first frame's centre to the last's.
+
+    Another rate than the recording's resamples it, and scales it by the ratio of the rates.
+    """
     return np.concatenate(list(_stft(rate).inverse([spectrum[None]])))[:, 0]
 
 
