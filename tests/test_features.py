@@ -157,6 +157,7 @@ def test_a_free_rotation_is_refused_on_features():
 @each_spec
 @pytest.mark.parametrize("samples", [700, 30_011])
 def test_how_the_audio_arrives_changes_nothing(spec, samples):
+    samples = samples * spec.rate // 24_000
     audio = [noise(samples, array.channels) for array in spec.arrays]
     pieces = [np.split(each, [1, 300, 301, 5000]) for each in audio]
     whole = unfloored(spec, *audio)

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from seldcli.cli.audio_options import reading_options
 from seldcli.cli.options import bundle
 from seldcli.spec.audio import AudioOptions
-from seldcli.spec.training import EDITIONS
+from seldcli.spec.training import EDITIONS, RECIPES
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,27 @@ _arrays = click.option(
 )
 fit_reading = bundle("reading", _reading, {"reading": reading_options("array", "pcm"), "arrays": _arrays})
 
+
+class _RecipeOrFile(click.Choice):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value not in RECIPES and Path(value).suffix.lower() != ".toml":
+            self.fail(f"expected {' or '.join(RECIPES)}, or a FILE.toml, not {value!r}", param, ctx)
+        return value
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        return super().shell_complete(ctx, param, incomplete) or [CompletionItem(incomplete, type="file")]
+
+
+recipe = click.option(
+    "--recipe",
+    type=_RecipeOrFile(RECIPES),
+    default="ours",
+    metavar="NAME|FILE.toml",
+    help="Loss, optimiser and schedule: ours, paper, or a file that changes fields of either and weights "
+    "folders. Default: ours.",
+)
 edition = click.option(
     "--edition",
     type=click.IntRange(EDITIONS[0], EDITIONS[-1]),

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Optimiser = Literal["adam", "amsgrad", "muon"]
+Schedule = Literal["cycle", "cooling", "constant", "mazzon", "cao", "plateau"]
+
 _HOT_STEPS = 1000  # a rate that suits so short a run would keep a long one from settling
 # Our cycle: the rate starts at a small share, rises to the full one, and falls to zero over the last part.
 _FIRST_SHARE, _RISING, _FALLING = 0.02, 0.05, 0.7
@@ -32,11 +35,11 @@ class Recipe:
     squared_doa: bool = False  # squared error over all cells, in place of distance over the active ones
     binary_softmax: bool = False  # binary cross-entropy of each softmax output, in place of the categorical
 
-    optimiser: Literal["adam", "amsgrad", "muon"] = "muon"
+    optimiser: Optimiser = "muon"
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
     clip: float | None = 1.0  # the gradient's greatest norm
-    schedule: Literal["cycle", "cooling", "constant", "mazzon", "cao", "plateau"] = "cycle"
+    schedule: Schedule = "cycle"
 
     epochs: int = 30  # by default; at least `steps[0]` steps, and fewer epochs past `steps[1]`
     doa_epochs: int | None = None  # of the second stage, if they differ

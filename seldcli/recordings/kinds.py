@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from seldcli.errors import InputError, SeldError
 from seldcli.io import featurefile
@@ -11,6 +12,7 @@ from seldcli.io.audio.decoders import open_decoder
 from seldcli.microphones import Microphones
 from seldcli.spec.audio import FORMATS, AudioOptions
 
+Value = TypeVar("Value")
 Kind = Microphones | str | Path  # microphones, a product's name, a file of positions, or a format
 
 
@@ -32,6 +34,26 @@ def _declares_itself(path: Path) -> bool:
         return False
 
 
+def by_folder(paths: Sequence[Path], values: Mapping[Path, Value], having: str) -> dict[Path, Value]:
+    """For the recordings within the folders of `values`, the innermost one's value.
+
+    A folder without any is refused. `having` says in that message what the user gave it.
+    """
+    chosen: dict[Path, Value] = {}
+    places = {path: (path.absolute(), path.resolve()) for path in paths} if values else {}
+    for folder in sorted(values, key=lambda folder: len(folder.resolve().parts)):
+        typed, real = folder.absolute(), folder.resolve()
+        within = [
+            path
+            for path, (typed_path, real_path) in places.items()
+            if typed_path.is_relative_to(typed) or real_path.is_relative_to(real)
+        ]
+        if not within:
+            raise InputError(folder, f"{having}, but holds none of the recordings")
+        chosen |= dict.fromkeys(within, values[folder])
+    return chosen
+
+
 def options_by_path(
     paths: Sequence[Path], options: AudioOptions, kinds: Mapping[Path, Kind]
 ) -> dict[Path, AudioOptions]:
@@ -40,18 +62,8 @@ def options_by_path(
     Elsewhere `options` apply. But their array is not for files that declare a format of their own, unless all
     of them do.
     """
-    chosen: dict[Path, AudioOptions] = {}
-    places = {path: (path.absolute(), path.resolve()) for path in paths} if kinds else {}
-    for folder in sorted(kinds, key=lambda folder: len(folder.resolve().parts)):  # so the innermost counts
-        typed, real = folder.absolute(), folder.resolve()
-        within = [
-            path
-            for path, (typed_path, real_path) in places.items()
-            if typed_path.is_relative_to(typed) or real_path.is_relative_to(real)
-        ]
-        if not within:
-            raise InputError(folder, "has an --array, but holds none of the recordings")
-        chosen |= dict.fromkeys(within, with_kind(options, kinds[folder]))
+    own_kinds = by_folder(paths, kinds, "has an --array")
+    chosen = {path: with_kind(options, kind) for path, kind in own_kinds.items()}
     others = [path for path in paths if path not in chosen]
     declaring = [path for path in others if _declares_itself(path)] if options.array else []
     chosen |= dict.fromkeys(others, options)
