@@ -1,7 +1,7 @@
 """What `seld extract` gains over W alone where two sources sound at once, and what it costs.
 
 Scenes are made as office's two-source test scenes are, but the two tracks and the noise are kept apart.
-A beam is aimed with their sum and the true labels, and the same weights and gains are then applied to each part.
+A beam is aimed with their sum and the true labels. The same weights and gains are then applied to each part.
 """
 
 import argparse

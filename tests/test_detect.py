@@ -119,6 +119,10 @@ def test_the_classes_come_from_one_option(detect, take):
     assert "just one" in detect(take, "--only", "Dog", "--tags", "t.csv", status=2)
 
 
+def test_a_folder_is_no_tagger(detect, take):
+    assert "Is a directory" in detect(take, tagger=".", status=1)
+
+
 def test_list_tags(seld, tagger):
     assert seld("detect", "--list-tags", "--tagger", tagger).stdout.splitlines() == list(TAGS)
 

@@ -138,9 +138,13 @@ class Tagger:
         return (values - zero) * scale if scale else values
 
 
+def _list_beside(path: Path) -> Path:
+    return path.parent / f"{path.stem}.txt"
+
+
 def files_of(path: Path) -> list[Path]:
     """A model, and the list of its tags if that stands beside it."""
-    beside = path.with_suffix(".txt")
+    beside = _list_beside(path)
     return [path, beside] if beside.is_file() else [path]
 
 
@@ -151,7 +155,7 @@ def _read_tags(path: Path, content: bytes) -> tuple[str, ...]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             lists = [name for name in archive.namelist() if name.endswith(".txt")]
             text = archive.read(lists[0]) if lists else None
-    beside = path.with_suffix(".txt")
+    beside = _list_beside(path)
     if text is None and not beside.is_file():
         raise InputError(path, f"holds no names for its scores; fetch it again, or list them in {beside}")
     lines = (text or beside.read_bytes()).decode("utf-8-sig", "replace").splitlines()
