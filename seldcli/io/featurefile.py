@@ -6,14 +6,13 @@ passes over it. It holds the true levels of each frame that the floor changed.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from seldcli.errors import InputError, SeldError
+from seldcli.errors import InputError, SeldError, naming
 from seldcli.io import sidecar
 from seldcli.io.atomic import writing
 from seldcli.io.spool import Spool, spooled
@@ -54,7 +53,7 @@ def write_floored(path: Path, spool: Spool, spec: FeatureSpec, floors: np.ndarra
 
         def changed_frames(block: np.ndarray) -> np.ndarray:
             is_below = block[level_maps] < floors[level_maps, None, None]
-            return np.flatnonzero(is_below.any(axis=0).any(axis=1))
+            return np.flatnonzero(np.asarray(is_below.any(axis=0)).any(axis=1))
 
         count = sum(len(changed_frames(block)) for block in spool.blocks())
         write_header(file, (count,), _hidden_dtype(spec))
@@ -63,7 +62,7 @@ def write_floored(path: Path, spool: Spool, spec: FeatureSpec, floors: np.ndarra
             frames = changed_frames(block)
             hidden = np.empty(len(frames), _hidden_dtype(spec))
             hidden["frame"] = start + frames
-            hidden["levels"] = block[np.ix_(level_maps, frames)].swapaxes(0, 1)
+            hidden["levels"] = block[np.ix_(np.array(level_maps), frames)].swapaxes(0, 1)
             file.write(hidden.tobytes())
             start += block.shape[1]
 
@@ -85,10 +84,13 @@ def stored_spec(path: Path) -> FeatureSpec:
     path.stat()
     record = sidecar.read(path)
     try:
-        return FeatureSpec.from_json(record["features"])
+        spec = FeatureSpec.from_json(record["features"])
     except (KeyError, TypeError, ValueError, SeldError):
         problem = f"has no feature settings; `seld features` writes them to {sidecar.path_of(path).name}"
         raise InputError(path, problem) from None
+    with naming(path):
+        spec.require_cues()
+    return spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,30 +122,31 @@ class FeatureFile:
                 raise InputError(path, "is damaged or cut short; run `seld features` again") from None
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """These feature frames, shaped (maps, frames, bins). It may be a view that cannot be changed."""
-        features = self.mapped()[:, start:stop]
+        """These feature frames, as far as there are any, shaped (maps, frames, bins).
+
+        They are read, since maps would keep descriptors and pages, and take longer to set up than to copy.
+        """
+        stop = min(stop, self.frames)
+        features = np.empty((self.spec.maps, stop - start, self.spec.bins), _FLOAT)
+        frame_bytes = self.spec.bins * _FLOAT.itemsize
+        with self.path.open("rb") as file:
+            for row, values in enumerate(features):
+                file.seek(self.offset + (row * self.frames + start) * frame_bytes)
+                if file.readinto(values.data) < values.nbytes:
+                    raise InputError(self.path, "was cut short while in use")
         hidden = self._hidden(start, stop)
         if len(hidden):
-            features = features.copy()
-            self._restore(features, start, hidden)
+            features[np.ix_(self.spec.level_maps, hidden["frame"] - start)] = hidden["levels"].swapaxes(0, 1)
         return features
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The whole file in order. It is read, since mapped pages would pile up in memory."""
-        frame_bytes = self.spec.bins * _FLOAT.itemsize
-        with self.path.open("rb") as file:
-            for start in range(0, self.frames, _BLOCK_FRAMES):
-                count = min(_BLOCK_FRAMES, self.frames - start)
-                block = np.empty((self.spec.maps, count, self.spec.bins), _FLOAT)
-                for row in range(self.spec.maps):
-                    file.seek(self.offset + (row * self.frames + start) * frame_bytes)
-                    file.readinto(block[row].data)
-                self._restore(block, start, self._hidden(start, start + count))
-                if not np.isfinite(block).all():
-                    raise InputError(self.path, "holds values that are not finite")
-                yield block
+        """The whole file in order."""
+        for start in range(0, self.frames, _BLOCK_FRAMES):
+            block = self.read(start, start + _BLOCK_FRAMES)
+            if not np.isfinite(block).all():
+                raise InputError(self.path, "holds values that are not finite")
+            yield block
 
-    @lru_cache(maxsize=128)  # noqa: B019  (each map holds a file descriptor, so few may stay open)
     def mapped(self) -> np.ndarray:
         """The first array, as `numpy.load` gives it: with the official floor."""
         shape = (self.spec.maps, self.frames, self.spec.bins)
@@ -151,14 +154,11 @@ class FeatureFile:
 
     def _hidden(self, start: int, stop: int) -> np.ndarray:
         """The second array's rows for these frames."""
-        dtype = _hidden_dtype(self.spec)
         first, last = (0, 0) if self.hidden_frames is None else self.hidden_frames.searchsorted([start, stop])
         if first == last:
-            return np.empty(0, dtype)
+            return np.empty(0)
+        dtype = _hidden_dtype(self.spec)
         return np.fromfile(self.path, dtype, last - first, offset=self.hidden_offset + first * dtype.itemsize)
-
-    def _restore(self, features: np.ndarray, start: int, hidden: np.ndarray) -> None:
-        features[np.ix_(self.spec.level_maps, hidden["frame"] - start)] = hidden["levels"].swapaxes(0, 1)
 
 
 def _index_hidden(file: BinaryIO, spec: FeatureSpec, frames: int) -> tuple[int, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Segments of memory-mapped features with their targets, in an order that the seed alone decides."""
+"""Segments of features on disk with their targets, in an order that the seed alone decides."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,11 +27,11 @@ class Segments:
         self.spec, self.recipe, self.seed = spec, recipe, seed
         self.frames = min(recipe.frames, max(example.frames for example in examples))
         hop = min(recipe.hop or self.frames, self.frames)
-        self.starts = [
-            (example, start)
-            for example in examples
-            for start in range(0, max(example.frames - self.frames, 0) + hop, hop)
-        ]
+        self.examples = examples
+        firsts = [np.arange(0, max(example.frames - self.frames, 0) + hop, hop) for example in examples]
+        owners = np.repeat(np.arange(len(examples)), [len(each) for each in firsts])
+        # A row for each segment: its example's number, and its first label frame.
+        self.starts = np.column_stack([owners, np.concatenate(firsts)])
         self.batch_size = min(recipe.batch, max(len(self.starts), _SMALLEST_FULL_BATCH))
         self.per_epoch = math.ceil(len(self.starts) / self.batch_size)  # batches
         self.patterns = feature_patterns(spec.features)
@@ -57,10 +57,10 @@ class Segments:
         features = np.empty((len(indices), spec.maps, self.frames * spec.per_label, spec.bins), np.float32)
         targets = []
         for row, index in enumerate(indices):
-            example, start = self.starts[index]
+            owner, start = self.starts[index].tolist()
             if self.recipe.hop is None:
                 start += int(rng.integers(self.frames)) - self.frames // 2
-            maps, target = self._cut(example, start)
+            maps, target = self._cut(self.examples[owner], start)
             pattern = self.patterns[rng.integers(len(self.patterns))]
             pattern(maps, out=features[row])
             targets.append(self._turned(target, pattern))

@@ -1,10 +1,11 @@
-"""Random changes to a batch of features, with the changes that they make to its labels."""
+"""Random changes to a batch of features, with the changes that they make to its labels.
+
+NumPy does the sums, since torch rounds differently on different numbers of threads.
+"""
 
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from seldcli.nn.batch import Batch
 from seldcli.presets import FeatureSpec, Group
@@ -31,22 +32,23 @@ def strength_at(step: int) -> float:
 
 def _banded(group: Group) -> slice:
     """The maps whose last axis is frequency. GCC's is lag."""
-    return group.levels if group.cue == "gcc" else slice(group.levels.start, group.cues.stop)
+    return slice(group.levels.start, group.cues.stop) if group.by_frequency else group.levels
 
 
-def _stretched(batch: Batch, strength: float, rng: np.random.Generator) -> Batch:
-    """Each segment at its own speed. One that runs out starts again."""
-    log_speeds = strength * rng.uniform(-_STRETCH, _STRETCH, (len(batch.features), 1))
-    speeds = torch.from_numpy(np.exp(log_speeds))
+def _stretch(batch: Batch, strength: float, rng: np.random.Generator) -> None:
+    """Give each segment its own speed. One that runs out starts again."""
+    features, *labels = (each.numpy() for each in batch)
+    speeds = np.exp(strength * rng.uniform(-_STRETCH, _STRETCH, (len(features), 1)))
 
-    def resampled(segments: Tensor, axis: int) -> Tensor:
-        result, steps = torch.empty_like(segments), segments.shape[axis + 1]
-        picks = ((torch.arange(steps) + 0.5) * speeds).long() % steps
-        for segment, pick, out in zip(segments, picks, result, strict=True):
-            torch.index_select(segment, axis, pick, out=out)
-        return result
+    def resample(segments: np.ndarray, axis: int) -> None:
+        steps = segments.shape[axis + 1]
+        picks = ((np.arange(steps) + 0.5) * speeds).astype(int) % steps
+        for segment, pick in zip(segments, picks, strict=True):
+            segment[:] = segment.take(pick, axis)
 
-    return Batch(resampled(batch.features, 1), *(resampled(labels, 0) for labels in batch[1:]))
+    resample(features, 1)
+    for each in labels:
+        resample(each, 0)
 
 
 def _shift(maps: np.ndarray, bands: int) -> None:
@@ -78,69 +80,78 @@ def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.
             levels[..., dropped] = means
 
 
-def _energy(power: Tensor, group: Group) -> Tensor:
+def _energy(power: np.ndarray, group: Group) -> np.ndarray:
     """What a cell's cue is weighted by when two recordings are added."""
     return power[0] + power[1:].mean(0) if group.cue in ("intensity", "encoded") else power.sum(0)
 
 
-def _add_features(segment: Tensor, other: Tensor, gain_db: float, spec: FeatureSpec) -> None:
-    """As if the audio were added: powers add, and the louder's cues prevail."""
+def add_features(segment: np.ndarray, other: np.ndarray, gain_db: float, spec: FeatureSpec) -> None:
+    """Add `other` to (maps, frames, bins) as if it were audio: powers add, and the louder's cues prevail."""
     for group in spec.groups:
-        own = (segment[group.levels] * _NEPERS).exp_()
-        both = (other[group.levels] + gain_db).mul_(_NEPERS).exp_().add_(own)
+        own = np.exp(segment[group.levels] * _NEPERS)
+        both = np.exp((other[group.levels] + float(gain_db)) * _NEPERS)
+        both += own
         kept = _energy(own, group) / _energy(both, group)
-        if group.cue == "gcc":  # every frequency counts equally towards each lag
-            kept = kept.mean(1, keepdim=True)
-        segment[group.cues].lerp_(other[group.cues], 1 - kept)
-        torch.div(both.log_(), _NEPERS, out=segment[group.levels])
+        if not group.by_frequency:  # every frequency counts equally towards each lag
+            kept = kept.mean(1, keepdims=True)
+        segment[group.cues] += (1 - kept) * (other[group.cues] - segment[group.cues])
+        np.divide(np.log(both, out=both), _NEPERS, out=segment[group.levels])
 
 
-def _add_labels(labels: Tensor, other: Tensor, taken: Tensor) -> None:
-    """Put `other` in the tracks after the `taken` ones. Labels are (frames, tracks, classes, ...)."""
-    tracks = labels.shape[1]
-    for count in range(tracks):
-        where = (taken == count)[:, None]  # (frames, 1, classes)
-        if labels.ndim == 4:
-            where = where[..., None]
-        labels[:, count:] += torch.where(where, other[:, : tracks - count], 0)
+def _add_labels(labels: list[np.ndarray], others: list[np.ndarray], taken: np.ndarray) -> None:
+    """Put the other segment's sources in the tracks after the `taken` ones, (frames, classes) in number.
+
+    Each list is a segment's activity, vectors and distance, shaped (frames, tracks, classes, ...).
+    """
+    frame, track, label = others[0].nonzero()
+    free_track = track + taken[frame, label]
+    for own, other in zip(labels, others, strict=True):
+        own[frame, free_track, label] = other[frame, track, label]
 
 
 def _blend(batch: Batch, spec: FeatureSpec, strength: float, rng: np.random.Generator) -> None:
     """Add another segment to some, where the tracks have room for the sources of both."""
-    counts = batch.active.sum(2)  # of sources, (batch, frames, classes)
+    arrays = [each.numpy() for each in batch]
+    features, *labels = arrays
+    counts = batch.active.numpy().sum(2).astype(int)  # of sources, (batch, frames, classes)
     tracks = batch.active.shape[2]
-    original = Batch(*(each.clone() for each in batch))
+    pairs = []
     for row in np.flatnonzero(rng.random(len(counts)) < strength * _BLEND_CHANCE):
-        fits = ((counts + counts[row]).flatten(1).amax(1) <= tracks).numpy()
+        fits = (counts + counts[row]).max((1, 2)) <= tracks
         fits[row] = False
         if fits.any():
-            other = rng.choice(np.flatnonzero(fits))
-            _add_features(batch.features[row], original.features[other], rng.uniform(-1, 1) * _BLEND_DB, spec)
-            for labels, others in zip(batch[1:], original[1:], strict=True):
-                _add_labels(labels[row], others[other], counts[row])
+            pairs.append((row, rng.choice(np.flatnonzero(fits)), rng.uniform(-1, 1) * _BLEND_DB))
+    # Rows change in order, so only one that is added to a later row needs a copy.
+    originals = {other: [each[other].copy() for each in arrays] for row, other, _ in pairs if other < row}
+    for row, other, gain_db in pairs:
+        other_features, *other_labels = originals.get(other) or [each[other] for each in arrays]
+        add_features(features[row], other_features, gain_db, spec)
+        _add_labels([each[row] for each in labels], other_labels, counts[row])
 
 
-def _mask(features: Tensor, spec: FeatureSpec, rng: np.random.Generator) -> None:
+def _mask(features: np.ndarray, spec: FeatureSpec, rng: np.random.Generator) -> None:
     """In each period, one span of frames and one of bands take the batch's mean."""
-    mean = features.mean(dim=(0, 2))[:, None]
+    mean = features.mean((0, 2))[:, None]
+    banded = [_banded(group) for group in spec.groups]
     for segment in features:
-        for period in segment.split(_MASK_PERIOD, dim=1):
+        for first in range(0, segment.shape[1], _MASK_PERIOD):
+            period = segment[:, first : first + _MASK_PERIOD]
             frames, bands = rng.integers(_MASK_FRAMES), rng.integers(_MASK_BANDS)
             start, low = rng.integers(_MASK_PERIOD - frames), rng.integers(spec.bins - bands)
             period[:, start : start + frames] = mean
-            for maps in map(_banded, spec.groups):
+            for maps in banded:
                 period[maps, :, low : low + bands] = mean[maps, :, low : low + bands]
 
 
 def perturb(
     batch: Batch, spec: FeatureSpec, kinds: frozenset[str], rng: np.random.Generator, strength: float = 1.0
 ) -> Batch:
-    """Apply the `kinds` of `spec.AUGMENTATIONS` but `spatial`, which loading does. It may change `batch`."""
+    """Change a batch in place, and return it. Loading does the `kinds` of augmentation that are not here."""
     if "spectral" in kinds:
-        batch = _stretched(batch, strength, rng)
+        _stretch(batch, strength, rng)
         _recolour(batch.features.numpy(), spec, strength, rng)
     if "blend" in kinds:
         _blend(batch, spec, strength, rng)
     if "mask" in kinds:
-        _mask(batch.features, spec, rng)
+        _mask(batch.features.numpy(), spec, rng)
     return batch
