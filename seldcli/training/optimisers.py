@@ -1,5 +1,6 @@
 """The optimiser that a recipe asks for."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,20 +17,37 @@ _LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Nearly the matrix with every singular value set to one, by Newton-Schulz steps on its Gram matrix."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    gram = matrix @ matrix.T
-    size = gram.norm() + 1e-20
-    gram /= size
-    total = identity = torch.eye(len(gram), device=gram.device)
+def _inverse_roots(grams: Tensor) -> Tensor:
+    """Nearly the inverse square roots of Gram matrices, (count, side, side), by Newton-Schulz steps."""
+    sizes = grams.norm(dim=(1, 2), keepdim=True) + 1e-20
+    grams = grams / sizes
+    total = None
     for remaining in reversed(range(_NEWTON_SCHULZ_STEPS)):
-        factor = torch.addmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC).add_(identity, alpha=_LINEAR)
-        total = factor @ total
+        factor = torch.baddbmm(grams, grams, grams, beta=_CUBIC, alpha=_QUINTIC)
+        factor.diagonal(dim1=1, dim2=2).add_(_LINEAR)
+        total = factor if total is None else factor @ total
         if remaining:
-            gram = factor @ gram @ factor
-    return total @ matrix / size.sqrt()
+            grams = factor @ grams @ factor
+    assert total is not None
+    return total / sizes.sqrt()
+
+
+def orthogonalised(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Nearly each matrix with every singular value set to one.
+
+    The work is on the Gram matrix of the shorter side, so all that share that side's length go together.
+    """
+    by_side = defaultdict(list)
+    for number, matrix in enumerate(matrices):
+        by_side[min(matrix.shape)].append(number)
+    is_tall = [matrix.shape[0] > matrix.shape[1] for matrix in matrices]
+    wide = [matrix.T if tall else matrix for matrix, tall in zip(matrices, is_tall, strict=True)]
+    results = list(matrices)
+    for numbers in by_side.values():
+        roots = _inverse_roots(torch.stack([wide[number] @ wide[number].T for number in numbers]))
+        for number, root in zip(numbers, roots, strict=True):
+            results[number] = matrices[number] @ root.T if is_tall[number] else root @ matrices[number]
+    return results
 
 
 class Muon(torch.optim.Optimizer):
@@ -41,13 +59,17 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
-        for weight in group["params"]:
-            if weight.grad is not None:
-                gradient = weight.grad.flatten(1)
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(gradient))
-                momentum.lerp_(gradient, 1 - _MOMENTUM)
-                update = _orthogonalised(gradient.lerp(momentum, _MOMENTUM)).reshape(weight.shape)
-                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+        weights = [weight for weight in group["params"] if weight.grad is not None]
+        directions = []
+        for weight in weights:
+            gradient, state = weight.grad.flatten(1), self.state[weight]
+            if not state:
+                state["momentum"] = torch.zeros_like(gradient)
+            state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+            directions.append(gradient.lerp(state["momentum"], _MOMENTUM))
+        shrinkage = 1 - group["lr"] * group["weight_decay"]
+        for weight, update in zip(weights, orthogonalised(directions), strict=True):
+            weight.mul_(shrinkage).sub_(update.view(weight.shape), alpha=group["lr"])
 
 
 def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
