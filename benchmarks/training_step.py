@@ -19,7 +19,7 @@ from seldcli.presets import feature_spec
 from seldcli.recordings.labelled import find_labelled
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.training import TrainingOptions
-from seldcli.training import loop
+from seldcli.training import loop, prefetch
 from seldcli.training.data import Segments
 from seldcli.training.run import Training
 from seldcli.training.validation import Validation
@@ -63,7 +63,7 @@ def network_share(inputs: Path, labels: Path, options: TrainingOptions, cores: i
         tempfile.TemporaryDirectory() as folder,
         timed(loop.Loop, "run"),
         timed(Segments, "batch"),
-        timed(loop, "perturb"),
+        timed(prefetch, "perturb"),
         timed(Validation, "score"),
     ):
         Training(recordings, Path(folder, "model"), options=options, cores=cores).run()

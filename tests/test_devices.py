@@ -73,7 +73,7 @@ def test_a_step_is_taken_on_apple_silicon(optimiser):
     recipe = replace(design("bearing").ours, optimiser=optimiser)
     with FakeTensorMode():
         network = torch.nn.ModuleDict({"encoder": torch.nn.ParameterList()})
-        for shape in ((8, 4, 3, 3), (8, 1, 3, 3), (8,)):
+        for shape in ((8, 4, 3, 3), (16, 8), (4, 6), (8, 1, 3, 3), (8,)):
             network.encoder.append(torch.zeros(shape, device="mps"))
         parameters = list(network.parameters())
         for each in parameters:
@@ -81,6 +81,26 @@ def test_a_step_is_taken_on_apple_silicon(optimiser):
         steppers = optimisers(network, recipe)
         descend(parameters, steppers, recipe.clip)
     assert sum(len(each.state) for each in steppers) == len(parameters)
+
+
+def test_a_loss_stays_on_its_device_until_it_is_read():
+    """Reading a fake tensor's value is an error."""
+    with FakeTensorMode():
+        loss = torch.zeros((), device="mps")
+        loss.backward = lambda: None  # autograd would look for the real device
+        assert ranks_module.Ranks(loss.device, 8, 1).backward(loss, []).device == loss.device
+
+
+@pytest.mark.parametrize(("processes", "cores", "loaders"), [(1, 1, 0), (1, 2, 1), (1, 64, 8), (2, 8, 3)])
+def test_beside_a_gpu_the_other_cores_load(monkeypatch, processes, cores, loaders):
+    for name, value in {"WORLD_SIZE": processes, "LOCAL_WORLD_SIZE": processes, "RANK": 0}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(ranks_module, "choose_device", torch.device)
+    ranks = ranks_module.choose_ranks("cuda", cores, 8)
+    assert (ranks.cores, ranks.loaders) == (1, loaders)
+    monkeypatch.setenv("SELD_LOADERS", "many")
+    with pytest.raises(SeldError, match="whole number"):
+        ranks_module.choose_ranks("cuda", cores, 8)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from seldcli.errors import InputError
-from seldcli.io.identity import code_digest
+from seldcli.io.identity import loaded_code_digest
 from seldcli.io.modelfile import read_tensors, write_tensors
 from seldcli.jobs.ownership import refusal
 
@@ -33,6 +33,7 @@ class History:
     kept_step: int = 0  # the last that was as good
     plateaus: int = 0
     plateau_step: int = 0  # of the last plateau or better score
+    batch: int | None = None  # segments in a step, over all processes; version 1 did not store it
 
 
 def weights_of(network: nn.Module) -> Weights:
@@ -66,7 +67,7 @@ class Checkpoint:
             raise InputError(self.path, "is from other data or settings", advice=advice)
         if resume or force:
             return resume
-        if is_same_run and stored.get("code") == code_digest():
+        if is_same_run and stored.get("code") == loaded_code_digest():
             return True  # starting anew would only do the same steps again
         if is_same_run and "recordings" not in stored:
             raise InputError(self.path, "holds an unfinished run", advice="give --resume, or --force")
@@ -74,6 +75,9 @@ class Checkpoint:
             raise refusal(self.path, "is not known to be a checkpoint of these recordings")
         log.warning(f"{self.path} is from other settings, labels or code, and will be replaced")
         return False
+
+    def history(self) -> History:
+        return History(**stored_record(self.path)["history"])
 
     def save(
         self, history: History, network: nn.Module, best: Weights, optimisers: Sequence[Optimizer]
@@ -85,7 +89,7 @@ class Checkpoint:
                 tensors |= {f"{number}/{index}/{name}": value.cpu().numpy() for name, value in state.items()}
         record = {
             "identity": self.identity,
-            "code": code_digest(),
+            "code": loaded_code_digest(),
             "recordings": sorted(self.recordings),
             "history": asdict(history),
         }

@@ -8,17 +8,23 @@ import mmap
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from seldcli.errors import SeldError
+from seldcli.jobs.workers import attempt
 from seldcli.nn.device import choose_device
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 _SMALLEST_SHARE = 4  # segments, so that batch normalisation and blending have some to work with
+_MOST_LOADERS = 8  # of a process, since each holds batches in memory
 
 
 class Ranks:
@@ -27,9 +33,11 @@ class Ranks:
     def __init__(self, device: torch.device, batch: int, cores: int, count: int = 1, rank: int = 0) -> None:
         self.device = device
         self.batch = batch
-        self.cores = cores  # of each process
+        self.cores = cores  # of each process, for the network
         self.count = count
         self.rank = rank
+        self.loaders = 0  # workers that make each process's batches ahead
+        self.neighbours = count  # the processes on this machine, with this one
 
     @property
     def leads(self) -> bool:
@@ -45,21 +53,42 @@ class Ranks:
         """The block in which all of them train these parameters. Forks never leave it."""
         yield
 
-    def backward(self, loss: Tensor, parameters: Sequence[Tensor]) -> float:
-        """Give every process the mean gradient, and return the mean loss."""
+    def backward(self, loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+        """Give every process the mean gradient, and return the mean loss without waiting for a GPU."""
         loss.backward()
         if self.count == 1:
-            return loss.item()
+            return loss.detach()
         gradients = [each.grad for each in parameters if each.grad is not None]
         parts = [loss.detach().view(1), *(each.flatten() for each in gradients)]
         mean_loss, *means = self._mean(parts).split([len(part) for part in parts])
         for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view(gradient.shape))
-        return mean_loss.item()
+        return mean_loss[0].clone()  # a view would keep all the gradients in memory
 
     def agree(self, value: float) -> float:
         """The first process's value, so that all take the same decision."""
         return value
+
+    def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
+        """Give these tensors the values that the first process has in them."""
+        if self.count > 1:
+            own = [each.cpu().numpy() for each in tensors] if self.leads else None
+            for tensor, array in zip(tensors, self._gathered(own)[0], strict=True):
+                tensor.copy_(torch.from_numpy(array))
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Each item's result, in order. Every process does some of the work, and gets all results."""
+        own = items[self.rank :: self.count]
+        results: list[Any] = [None] * len(items)
+        for rank, share in enumerate(self._gathered(attempt(lambda some: [*map(work, some)], own))):
+            if isinstance(share, SeldError):
+                raise share
+            results[rank :: self.count] = share
+        return results
+
+    def _gathered(self, value: Any) -> list[Any]:
+        """Every process's value, by rank. It must pickle."""
+        return [value]
 
     def _mean(self, parts: list[Tensor]) -> Tensor:
         """Vectors laid end to end, and averaged over the processes."""
@@ -88,6 +117,11 @@ class _Torchrun(Ranks):
         tensor = torch.tensor(value, device=self._carrier, dtype=torch.float64)
         distributed.broadcast(tensor, 0)
         return tensor.item()
+
+    def _gathered(self, value: Any) -> list[Any]:
+        values = [None] * self.count
+        distributed.all_gather_object(values, value)
+        return values
 
     def _mean(self, parts: list[Tensor]) -> Tensor:
         total = torch.cat(parts).to(self._carrier)
@@ -132,17 +166,19 @@ class _Forks(Ranks):
                 os.waitpid(child, 0)
 
     def agree(self, value: float) -> float:
+        return self._gathered(value)[0]
+
+    def _gathered(self, value: Any) -> list[Any]:
         try:
             if not self.leads:
-                self._pipes[0].send(None)
+                self._pipes[0].send(value)
                 return self._pipes[0].recv()
+            values = [value, *(pipe.recv() for pipe in self._pipes)]
             for pipe in self._pipes:
-                pipe.recv()
-            for pipe in self._pipes:
-                pipe.send(value)
+                pipe.send(values)
         except (EOFError, ConnectionError):
             raise SeldError("a training process ended, perhaps for lack of memory", "try -j 1") from None
-        return value
+        return values
 
     def _mean(self, parts: list[Tensor]) -> Tensor:
         self._tables.reverse()
@@ -158,14 +194,29 @@ def _most_forks(cores: int, batch: int) -> int:
     return max((count for count in counts if batch % count == 0), default=1)
 
 
-def choose_ranks(device_name: str | None, cores: int, batch: int) -> Ranks:
+def _processes(device: torch.device, cores: int, batch: int) -> Ranks:
     """Those of `torchrun`; else forks, where they would use half of the cores or more; else this process."""
-    device = choose_device(device_name)
     launched = int(os.environ.get("WORLD_SIZE", 1))
     if launched > 1:
-        own_cores = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-        return _Torchrun(device, batch, own_cores, launched, int(os.environ["RANK"]))
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        ranks = _Torchrun(device, batch, max(1, cores // neighbours), launched, int(os.environ["RANK"]))
+        ranks.neighbours = neighbours
+        return ranks
     forks = _most_forks(cores, batch) if device.type == "cpu" and sys.platform == "linux" else 1
     if forks > 1 and 2 * forks >= cores:
         return _Forks(device, batch // forks, 1, forks)
     return Ranks(device, batch, cores)
+
+
+def choose_ranks(device_name: str | None, cores: int, batch: int) -> Ranks:
+    """The processes, with a loader on each core that the network can spare, or as SELD_LOADERS says."""
+    ranks = _processes(choose_device(device_name), cores, batch)
+    own_cores = max(1, cores // ranks.neighbours)
+    if ranks.device.type != "cpu":
+        ranks.cores = 1
+    ranks.loaders = min(own_cores - ranks.cores, _MOST_LOADERS)
+    if asked := os.environ.get("SELD_LOADERS"):
+        if not asked.isdecimal():
+            raise SeldError(f"SELD_LOADERS must be a whole number, not {asked!r}")
+        ranks.loaders = int(asked)
+    return ranks

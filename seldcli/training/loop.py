@@ -5,10 +5,9 @@ import math
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,13 +16,13 @@ from seldcli.model import Stage
 from seldcli.nn.batch import Batch
 from seldcli.nn.device import seed_torch
 from seldcli.nn.network import Network
-from seldcli.nn.recipe import Position, Recipe, rate_factor
-from seldcli.spec.training import TrainingOptions
+from seldcli.nn.recipe import Position, rate_factor
+from seldcli.training.budget import Budget, steps_per_epoch
 from seldcli.training.checkpoint import Checkpoint, History, Weights, weights_of
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks
 from seldcli.training.optimisers import descend, optimisers
-from seldcli.training.perturb import perturb, strength_at
+from seldcli.training.prefetch import Loaded, prefetched
 from seldcli.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -39,35 +38,11 @@ _TIMED_STEPS = 9  # the latest, whose median time foretells the next one's
 _VALIDATION_COST = 0.5  # of training on as many frames, until a validation has been timed
 _SPARE_TIME = 1.25  # times a validation's, kept for the last one
 _EXIT_SECONDS = 1.5  # to save the model and end the process
-
-
-@dataclass(frozen=True)
-class Budget:
-    """A number of steps, or else the seconds that the whole command may take."""
-
-    started: float  # by `time.monotonic`
-    steps: int | None
-    seconds: float | None
-    usual_steps: int  # of the recipe's own schedule, which a budget in seconds compresses or stretches
-
-    @classmethod
-    def of(cls, options: TrainingOptions, recipe: Recipe, per_epoch: int, started: float) -> "Budget":
-        usual = recipe.epochs * per_epoch
-        if recipe.steps:
-            fewest, most = recipe.steps
-            usual = min(max(usual, fewest), most)
-        if options.minutes:
-            return cls(started, None, 60 * options.minutes, usual)
-        steps = options.epochs * per_epoch if options.epochs else options.steps
-        return cls(started, steps or usual, None, usual)
-
-
-def steps_per_epoch(segments: Segments, ranks: Ranks) -> int:
-    return math.ceil(segments.per_epoch / ranks.count)
+_UNREAD_LOSSES = 16  # steps that a GPU is given before their losses are waited for
 
 
 class Loop:
-    """Each step cuts a batch, perturbs it, and descends the loss. Now and then it validates and saves."""
+    """Each step takes a perturbed batch, and descends the loss. Now and then it validates and saves."""
 
     def __init__(
         self,
@@ -85,7 +60,10 @@ class Loop:
         self.parameters = list(network.parameters())
         self.optimisers = optimisers(network, self.recipe)
         self.groups = [(group, group["lr"]) for each in self.optimisers for group in each.param_groups]
-        self.history = History()
+        self.history = History(batch=segments.batch_size * ranks.count)
+        self.batches: Iterator[Loaded] = iter(())  # while it runs
+        self.unread_losses: list[Tensor] = []
+        self.most_unread = 1 if ranks.device.type == "cpu" else _UNREAD_LOSSES
         self.best: Weights = {}
         self.earlier_seconds = 0.0  # of the runs before an interruption
         self.per_epoch = steps_per_epoch(segments, ranks)
@@ -97,15 +75,30 @@ class Loop:
         self.interval = max(cheap_enough, min(self.per_epoch, _LONGEST_EPOCH), _FEWEST_STEPS_BETWEEN)
 
     def resume(self) -> None:
-        """Take up the checkpoint's state."""
+        """Take up the checkpoint's state, and its number of steps, which the default may no longer be."""
         self.history, self.best = self.checkpoint.restore(self.network, self.optimisers)
         self.earlier_seconds = self.history.seconds
+        if self.budget.steps:
+            self.budget = replace(self.budget, steps=round(self.history.step / self.history.progress))
 
     def run(self, watch: Watcher | None = None) -> tuple[History, Weights]:
         """Train, and return the history with the weights that validated best, else the last."""
-        with self.ranks.training(self.parameters):
+        if self.ranks.leads and self.budget.is_default:
+            log.info(self._default_in_words())
+        with (
+            self.ranks.training(self.parameters),
+            prefetched(self.segments, self.ranks, self.history.step) as self.batches,
+        ):
             self._train(watch)
         return self.history, self.best or weights_of(self.network)
+
+    def _default_in_words(self) -> str:
+        steps, batch = self.budget.steps, self.segments.batch_size * self.ranks.count
+        assert steps
+        return (
+            f"{self.stage}: {steps:,} steps of {batch} segments ({steps / self.per_epoch:.1f} epochs); "
+            "--epochs, --steps or --minutes sets another length, and --batch-size another batch"
+        )
 
     def _train(self, watch: Watcher | None) -> None:
         history = self.history
@@ -125,6 +118,7 @@ class Loop:
             if watch:
                 watch(history.progress, status)
             if is_due or self._seconds() - saved_at > CHECKPOINT_SECONDS:
+                self._read_losses()
                 history.seconds = saved_at = self._seconds()
                 self.checkpoint.save(history, self.network, self.best, self.optimisers)
 
@@ -132,28 +126,28 @@ class Loop:
         return self.earlier_seconds + time.monotonic() - self.budget.started
 
     def _step(self) -> None:
-        history = self.history
-        batch = self._next_batch().to(self.ranks.device)
-        loss = self.ranks.backward(self._loss(batch), self.parameters)
+        history, device = self.history, self.ranks.device
+        batch, seed = next(self.batches)
+        seed_torch(seed, device)
+        self.unread_losses.append(self.ranks.backward(self._loss(batch.to(device)), self.parameters))
         self._set_learning_rates()
         descend(self.parameters, self.optimisers, self.recipe.clip)
         with torch.no_grad():
             self.network.constrain(history.step)
         history.step += 1
-        total, count = history.losses
-        history.losses = (total + loss, count + 1)
-        if not math.isfinite(loss):
-            raise self._diverged()
+        if len(self.unread_losses) >= self.most_unread:
+            self._read_losses()
 
-    def _next_batch(self) -> Batch:
-        """This process's batch. Its number seeds every random choice of the step, dropout's too."""
-        step, recipe = self.history.step, self.recipe
-        number = step * self.ranks.count + self.ranks.rank
-        rng = np.random.default_rng([self.segments.seed, number, 1])
-        seed_torch(int(rng.integers(2**31)), self.ranks.device)
-        batch = self.segments.batch(number, rng)
-        strength = strength_at(step) if recipe.ramp else 1.0
-        return perturb(batch, self.network.spec.features, recipe.augment, rng, strength)
+    def _read_losses(self) -> None:
+        """Add the latest losses to the history, which waits for a GPU. One that is not finite is an error."""
+        history = self.history
+        losses = torch.stack(self.unread_losses).tolist() if self.unread_losses else []
+        self.unread_losses.clear()
+        for step, loss in enumerate(losses, history.step - len(losses) + 1):
+            if not math.isfinite(loss):
+                raise _diverged(step)
+            total, count = history.losses
+            history.losses = (total + loss, count + 1)
 
     def _loss(self, batch: Batch) -> Tensor:
         head = self.network.head
@@ -169,9 +163,6 @@ class Loop:
         factor = rate_factor(self.recipe, position)
         for group, rate in self.groups:
             group["lr"] = rate * factor
-
-    def _diverged(self) -> SeldError:
-        return SeldError(f"training diverged at step {self.history.step}", "try a lower --learning-rate")
 
     def _advance(self, step_began: float, step_seconds: float) -> None:
         """Update the progress. By the clock, a step covers its share of the time that was left for steps."""
@@ -190,15 +181,15 @@ class Loop:
     def _report(self) -> str:
         """Add a point to the learning curve, act on its validation score, and return it in words."""
         history = self.history
+        self._read_losses()
         if not all(tensor.isfinite().all() for tensor in self.network.state_dict().values()):
-            raise self._diverged()
+            raise _diverged(history.step)
         total, count = history.losses
         history.losses = (0.0, 0)
         point = {"step": history.step, "loss": total / count}
         if self.validation:
-            if self.ranks.leads:
-                point |= self._validate(self.validation)
-            self._judge(self.ranks.agree(point.get("seld", math.nan)))
+            point |= self._validate(self.validation)
+            self._judge(self.ranks.agree(point["seld"]))
         history.curve.append({**point, "seconds": round(self._seconds(), 1)})
         text = _in_words(point)
         if self.ranks.leads:
@@ -207,6 +198,8 @@ class Loop:
 
     def _validate(self, validation: Validation) -> dict[str, float]:
         began = self._seconds()
+        # Each process has its own running statistics, and the model keeps those of the first.
+        self.ranks.copy_from_leader(list(self.network.buffers()))
         figures = validation.score(self.network.eval())
         self.network.train()
         self.validation_seconds = self._seconds() - began
@@ -227,6 +220,10 @@ class Loop:
             history.plateau_step = history.step
         if patience and history.step - history.best_step >= patience * self.per_epoch:
             history.progress = 1.0
+
+
+def _diverged(step: int) -> SeldError:
+    return SeldError(f"training diverged at step {step}", "try a lower --learning-rate")
 
 
 def _in_words(point: dict[str, float]) -> str:
