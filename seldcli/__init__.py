@@ -9,14 +9,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Events", "LoadedModel", "SeldError", "detect", "load", "score", "train"]
+__all__ = ["Events", "LoadedModel", "SeldError", "detect", "load", "load_plugin", "score", "train"]
 
 if TYPE_CHECKING:
     from seldcli.api import LoadedModel, detect, load, score, train
     from seldcli.errors import SeldError
     from seldcli.events import Events
+    from seldcli.plugins import load_plugin
 else:  # out of a type checker's sight, so that it still finds a misspelt name
-    _MODULES = {"Events": "events", "SeldError": "errors"}
+    _MODULES = {"Events": "events", "SeldError": "errors", "load_plugin": "plugins"}
 
     def __getattr__(name: str) -> object:
         if name not in __all__:

@@ -175,9 +175,10 @@ def _network(model: Model, stage: Stage, device: str, cores: int | None) -> Runn
         from seldcli.runtime import OnnxNetwork
 
         return OnnxNetwork(model.exported[stage], model.networks[stage].distance, cores)
+    from seldcli.nn.device import forced_bfloat16
     from seldcli.nn.inference import TorchNetwork, load_network
 
-    return TorchNetwork(load_network(model, stage, device))
+    return TorchNetwork(load_network(model, stage, device), fast=bool(forced_bfloat16()))
 
 
 def _live_windows(blocks: Iterable[np.ndarray], spec: FeatureSpec, margin: int) -> Iterator[Window]:

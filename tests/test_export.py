@@ -197,6 +197,44 @@ def test_the_documented_program_finds_the_rows_without_seld(seld, onnx_of, tmp_p
     assert sorted((float(time), name) for time, name, *_ in printed) == expected != []
 
 
+PLUGIN = """
+from functools import partial
+from torch import nn
+from seldcli.nn.blocks import convolution, flatten_frequency
+from seldcli.nn.network import Composed, Design
+from seldcli.nn.recipe import Recipe
+
+def build(spec):
+    pool = nn.MaxPool2d((spec.features.per_label, 32))
+    encoder = nn.Sequential(convolution(spec.features.maps, 4), pool, flatten_frequency())
+    context = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+    return Composed(spec, encoder, context, partial(nn.Linear, 8), spec.features.per_label)
+
+DESIGNS = {"attentive": Design(build, "dcase", Recipe())}
+"""
+
+
+def test_a_plugins_network_exports_with_it_and_runs_without(seld, train, tmp_path):
+    plugin, model, out = tmp_path / "mine.py", tmp_path / "model", tmp_path / "model.onnx"
+    plugin.write_text(PLUGIN)
+    train(model, "--model", "attentive", "--plugin", plugin, on=FOA, labels=V1 / "scene/labels.csv")
+    assert "'attentive'" in seld("export", model, "-o", out, status=1).stderr
+    seld("export", model, "-o", out, "--plugin", plugin)
+    everything = FOA, "-o", "-", "--threshold", 0, "--gap", 0, "--min-seconds", 0
+    by_torch = seld("predict", model, *everything, "--plugin", plugin).stdout
+    plugin.unlink()
+    assert_same_rows(by_torch, seld("predict", out, *everything).stdout)
+
+
+def test_torch_predicts_in_bfloat16_only_when_told_to(monkeypatch):
+    def confidence(setting):
+        monkeypatch.setenv("SELD_BFLOAT16", setting)
+        return seldcli.load(trained("seldnet")).predict(FOA).confidence.tolist()
+
+    monkeypatch.setattr("seldcli.nn.device._has_bfloat16", lambda kind: True)
+    assert confidence("") == confidence("0") != confidence("1")
+
+
 def test_other_commands_take_it(seld, onnx_of, tmp_path):
     model = onnx_of("ensemble")
     ours, theirs = (json.loads(seld("info", "--json", each).stdout) for each in (model, trained("ensemble")))

@@ -30,6 +30,7 @@ def _onnx_file(text: str) -> Path:
     callback=options.parsed(_onnx_file, "a name that ends in .onnx"),
     help="File to write.",
 )
+@options.plugin
 @options.runner_options("shard", "files_from")
 def export(model: Path, out: Path, runner: Runner) -> None:
     """Write a model as one ONNX file, which predicts without torch.

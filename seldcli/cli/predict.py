@@ -59,6 +59,7 @@ def _predict_one(
 @options.mic
 @audio_options
 @options.device
+@options.plugin
 @options.runner_options()
 def predict(
     model: Path,

@@ -89,12 +89,18 @@ def _has_bfloat16(kind: str) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def uses_bfloat16(kind: str) -> bool:
-    """As SELD_BFLOAT16 says, else where this kind of device has it."""
+def forced_bfloat16() -> bool | None:
+    """What SELD_BFLOAT16 says, if it is set."""
     forced = os.environ.get("SELD_BFLOAT16", "")
     if forced not in ("", "0", "1"):
         raise SeldError(f"SELD_BFLOAT16 must be 0 or 1, not {forced!r}")
-    return forced == "1" if forced else _has_bfloat16(kind)
+    return forced == "1" if forced else None
+
+
+def uses_bfloat16(kind: str) -> bool:
+    """As SELD_BFLOAT16 says, else where this kind of device has it."""
+    forced = forced_bfloat16()
+    return _has_bfloat16(kind) if forced is None else forced
 
 
 @contextmanager
