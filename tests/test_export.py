@@ -14,6 +14,7 @@ from plane_waves import PLACES, noise, record
 from test_released import MODELS, V1, assert_same_outputs, inputs_for
 
 import seldcli
+from seldcli import plugins
 from seldcli.ensemble.fit import equal_ensemble
 from seldcli.errors import InputError, SeldError
 from seldcli.export import exported
@@ -214,10 +215,14 @@ DESIGNS = {"attentive": Design(build, "dcase", Recipe())}
 """
 
 
-def test_a_plugins_network_exports_with_it_and_runs_without(seld, train, tmp_path):
+def test_a_plugins_network_exports_with_it_and_runs_without(seld, tmp_path):
     plugin, model, out = tmp_path / "mine.py", tmp_path / "model", tmp_path / "model.onnx"
     plugin.write_text(PLUGIN)
-    train(model, "--model", "attentive", "--plugin", plugin, on=FOA, labels=V1 / "scene/labels.csv")
+    seldcli.load_plugin(plugin)
+    try:
+        write_model(model, untrained_model("attentive"))
+    finally:
+        plugins.forget()
     assert "'attentive'" in seld("export", model, "-o", out, status=1).stderr
     seld("export", model, "-o", out, "--plugin", plugin)
     everything = FOA, "-o", "-", "--threshold", 0, "--gap", 0, "--min-seconds", 0

@@ -43,6 +43,7 @@ def _graph_of(network: Network) -> ModelProto:
 
 
 def _without_weights(model: Model) -> Model:
+    """A copy that keeps all but its networks' tensors and its history."""
     tensors = {name: each for name, each in model.tensors.items() if name.split(".")[0] not in model.networks}
     members = list(map(_without_weights, model.members))
     return replace(model, tensors=tensors, members=members, training=[], provenance={}, exported={})

@@ -4,6 +4,7 @@ An exported model has the same record in an ONNX file; see `onnxfile`.
 """
 
 import json
+from base64 import b64decode, b64encode
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -145,15 +146,23 @@ def write_model(path: Path, model: Model) -> None:
     if not model.graph:
         write_tensors(path, "model", record, tensors)
         return
-    listed = {name: {"type": each.dtype.name, "values": each.tolist()} for name, each in tensors.items()}
-    write_onnx(Path(path), {**record, "tensors": listed}, model.graph)
+    record["tensors"] = {name: _tensor_to_json(tensor) for name, tensor in tensors.items()}
+    write_onnx(Path(path), record, model.graph)
+
+
+def _tensor_to_json(tensor: np.ndarray) -> dict[str, Any]:
+    return {"type": tensor.dtype.str, "shape": tensor.shape, "base64": b64encode(tensor.tobytes()).decode()}
+
+
+def _tensor_from_json(record: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(b64decode(record["base64"]), record["type"]).reshape(record["shape"]).copy()
 
 
 def _read_exported(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], bytes]:
     """The record, the tensors that are no network's, and the graph."""
     record, graph = read_onnx(path)
     try:
-        tensors = {name: np.array(each["values"], each["type"]) for name, each in record["tensors"].items()}
+        tensors = {name: _tensor_from_json(each) for name, each in record["tensors"].items()}
     except (KeyError, TypeError, ValueError, AttributeError):
         raise _damaged(path, "its header describes no model") from None
     return record, tensors, graph
