@@ -72,7 +72,7 @@ def validation_scores(monkeypatch):
     def install(*scores):
         seen, remaining = [], iter(scores)
 
-        def judge(_scorer, network):
+        def judge(_scorer, network, *_):
             seen.append(loop.weights_of(network))
             return {"seld": next(remaining), "f": 0.0}
 

@@ -15,7 +15,7 @@ from seldcli.cli.runner import Runner
 if TYPE_CHECKING:
     from seldcli.microphones import Microphones
 
-_ONLY_IN_JSON = ("file", "options", "recipe", "contents", "pretrained_on")
+_ONLY_IN_JSON = ("file", "options", "recipe", "contents", "pretrained_on", "exported")
 _NESTED = ("members", "training", "networks", "splits", "microphone_arrays")  # each holds records of its own
 # Where a file lists events, its user counts those, and "rows" would be taken for its lines.
 _TITLES = {"rows": "sources in frames", "rows_by_class": "by class", "aperture_m": "aperture in metres"}

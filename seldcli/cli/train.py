@@ -11,7 +11,15 @@ from seldcli.cli.fit_options import Reading, edition, fit_reading
 from seldcli.cli.runner import Runner
 from seldcli.errors import SeldError
 from seldcli.spec.audio import INPUT_SUFFIXES, PRESET_NAMES
-from seldcli.spec.training import AUGMENTATIONS, GREATEST_WIDTH, HEADS, NETWORKS, RECIPES, TrainingOptions
+from seldcli.spec.training import (
+    AUGMENTATIONS,
+    GREATEST_WIDTH,
+    HEADS,
+    NETWORKS,
+    RECIPES,
+    TrainingOptions,
+    check_material,
+)
 
 if TYPE_CHECKING:
     from seldcli.model import Stage
@@ -104,10 +112,13 @@ def _train(
     training: TrainingOptions,
     reading: Reading,
     runner: Runner,
+    sounds: Path | None = None,
     **others: Any,
 ) -> None:
+    has_inputs, is_unvalidated = bool(inputs or runner.files_from), val == (Path("none"),)
     try:
-        training.check(validates=val != (Path("none"),))
+        training.check(validates=not is_unvalidated)
+        check_material(has_inputs, bool(labels), bool(sounds), bool(val) and not is_unvalidated, training)
     except SeldError as error:
         raise click.UsageError(error.problem) from None
 
@@ -115,11 +126,12 @@ def _train(
 
     with runner.progress(stage) as watch:
         job = training_job(
-            runner.find(inputs, INPUT_SUFFIXES),
+            () if sounds else runner.find(inputs, INPUT_SUFFIXES),
             labels,
             out,
             stage=stage,
             val=val,
+            sounds=sounds,
             reading=reading.options,
             arrays=reading.by_folder,
             force=runner.force,
@@ -135,7 +147,7 @@ def _train(
 def _training_options(stage: "Stage", about_parent: str) -> options.Decorator:
     decorators: list[options.Decorator] = [
         click.argument("inputs", nargs=-1, type=options.PATH, metavar="INPUT..."),
-        options.labels(),
+        options.labels(required=stage != "joint"),
         options.out_model,
         click.option(
             "--from", "parent", type=options.PATH, required=stage == "doa", metavar="MODEL", help=about_parent
@@ -146,6 +158,13 @@ def _training_options(stage: "Stage", about_parent: str) -> options.Decorator:
             multiple=True,
             metavar="INPUT|none",
             help="Recordings to validate on. May be repeated. Default: a tenth of the inputs, held out.",
+        ),
+        click.option(
+            "--background",
+            type=options.PATH,
+            multiple=True,
+            metavar="PATH",
+            help="Unlabelled recordings, of any format, that hold none of the classes. May be repeated.",
         ),
         click.option(
             "--resume", is_flag=True, help="Go on from MODEL.checkpoint, which an interrupted run leaves."
@@ -179,10 +198,17 @@ _FINE_TUNE = "Fine-tune this model, also to other classes."
     help="Train a model that detects and locates at once." + _INPUTS,
     epilog=options.examples(
         "seld train foa/train --labels metadata --val foa/val --minutes 10 -o model.safetensors",
+        "seld train --sounds my-sounds --background empty-room.wav -o model.safetensors",
         "seld train real synthetic --labels metadata --model seldnet --recipe paper -o baseline.safetensors",
         "seld train foa desk --array desk=respeaker --labels metadata -o any.safetensors",
         "seld train kitchen --labels kitchen-labels --from model.safetensors -o kitchen.safetensors",
     ),
+)
+@click.option(
+    "--sounds",
+    type=options.PATH,
+    metavar="DIR",
+    help="In place of INPUT and --labels: a folder of clips for each class, from which scenes are made.",
 )
 @_training_options("joint", _FINE_TUNE)
 def train(**values: Any) -> None:

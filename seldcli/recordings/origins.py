@@ -96,6 +96,15 @@ def _short_names(folders: Iterable[Path]) -> list[str]:
     return sorted("/".join(parts[-length:]) for parts in paths)
 
 
+def clips_record(clips: Sequence[Path]) -> dict[str, Any]:
+    """As `split_record`, for the clips that scenes were made from."""
+    return {
+        "folders": _short_names({path.parent for path in clips}),
+        "recordings": len(clips),
+        "contents": sorted({digest(path)[:_DIGITS] for path in clips}),
+    }
+
+
 def split_record(recordings: Sequence[Labelled], seconds: float) -> dict[str, Any]:
     """What a model remembers of the recordings of one split. It holds no absolute path."""
     return {

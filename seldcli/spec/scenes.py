@@ -22,6 +22,7 @@ class SceneSettings:
     snr: tuple[float, float] = (15.0, 30.0)  # dB
     rt60: tuple[float, float] = (0.15, 0.5)  # seconds
     plain: bool = False  # busy and clean: sounds as they are, even noise, and an ideal microphone
+    label_pause: int = 2  # frames of silence that stay labelled, as those within a word do
 
     @property
     def interfering_tracks(self) -> int:

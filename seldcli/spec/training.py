@@ -21,7 +21,7 @@ NETWORKS = {
     "resnet-conformer": "conformer",
 }
 HEADS = ("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa")
-AUGMENTATIONS = ("spatial", "spectral", "blend", "mask")
+AUGMENTATIONS = ("spatial", "spectral", "blend", "mask", "unknown")
 RECIPES = ("ours", "paper")
 EDITIONS = range(2019, 2026)
 GREATEST_WIDTH = 8
@@ -78,3 +78,15 @@ class TrainingOptions:
             raise SeldError("give only one of --epochs, --steps and --minutes")
         if self.patience and not validates:
             raise SeldError("--patience needs validation, so not --val none")
+
+
+def check_material(inputs: bool, labels: bool, sounds: bool, val: bool, options: TrainingOptions) -> None:
+    """Refuse what does not go together. The flags say which of these were given."""
+    if sounds and inputs:
+        raise SeldError("give INPUT or --sounds, not both; to learn from both, train twice, with --from")
+    if not labels and (val or not sounds):
+        raise SeldError("--val needs --labels" if sounds else "--labels is needed")
+    if sounds and labels and not val:
+        raise SeldError("with --sounds, --labels serves only --val")
+    if sounds and (options.mix or options.distance):
+        raise SeldError("--sounds takes neither --mix nor --distance")

@@ -13,7 +13,6 @@ _LONGEST = 10 * SYNTH_RATE  # samples of one event
 _RANGE_DB = 25  # this far below a sound's loudest frame, it counts as silent
 _ABOVE_HISS = 3  # times the power of a file's own hiss that an active frame has
 _ALWAYS_ACTIVE = 20  # a frame within this factor of the loudest is never hiss, so a steady sound stays whole
-_LONGEST_PAUSE = 2  # frames of silence that stay labelled, as those within a word or a run of knocks do
 _FADE = 48  # samples at each end, so that a cut does not click
 
 
@@ -25,7 +24,7 @@ class Clip:
     active: np.ndarray  # for each label frame
 
 
-def clip_of(sound: np.ndarray, lead: int, space: int, rng: Generator, pause: int = _LONGEST_PAUSE) -> Clip:
+def clip_of(sound: np.ndarray, lead: int, space: int, rng: Generator, pause: int) -> Clip:
     """`lead` zeros, then the sound without the silence around it, cut so that both fit `space` samples.
 
     Up to `pause` frames of silence within it stay active.

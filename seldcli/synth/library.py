@@ -25,6 +25,7 @@ _BLOCK = 1 << 16  # samples
 _FAINTEST = 1e-9  # of full scale, from peak to peak; 24 bits cannot hold less
 _DITHER = 2 / 2**15  # a step either way, which is how some programs write silence in 16 bits
 _SHORTEST = 0.001  # seconds
+_MOST_HELD = MAX_SCENE_SECONDS * SYNTH_RATE  # samples of a class, which take 58 MB
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,28 @@ class SoundFolder:
         place = Path(self.folder.absolute().name, path.relative_to(self.folder))
         name = normalize("NFC", place.as_posix())  # macOS decomposes accents
         return Identity([digest(path)], partial(_samples_digest, path), f"sound {name}")
+
+
+@dataclass(frozen=True, eq=False)
+class HeldSounds:
+    """A sound maker that draws from files, of which it keeps the first in memory."""
+
+    files: Sequence[Path]
+    held: Sequence[np.ndarray]
+
+    @classmethod
+    def read(cls, files: Sequence[Path]) -> "HeldSounds":
+        """Every file is read, so that a bad one is refused now and not in the middle of a training."""
+        held, samples = [], 0
+        for sound in map(read_sound, files):
+            samples += len(sound)
+            if samples <= _MOST_HELD:
+                held.append(sound)
+        return cls(files, held)
+
+    def __call__(self, rng: Generator) -> np.ndarray:
+        index = int(rng.integers(len(self.files)))
+        return self.held[index] if index < len(self.held) else read_sound(self.files[index])
 
 
 def find_classes(folder: Path, skip: Path | None = None) -> dict[str, SoundFolder]:

@@ -79,7 +79,7 @@ class Schedule:
                 if first_label is not None and track < labelled_tracks:
                     label = self._label(start, len(makers), may_double, first_label)
                 maker = interferer if label is None else makers[label]
-                clip = clip_of(maker(rng), lead, self.samples - start * FRAME, rng)
+                clip = clip_of(maker(rng), lead, self.samples - start * FRAME, rng, settings.label_pause)
                 span = slice(start, start + len(clip.active))
                 doubles = label is not None and (self.labels[:, span] == label).any()
                 if doubles and not may_double:

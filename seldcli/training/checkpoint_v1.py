@@ -54,5 +54,9 @@ def classes(
 
 
 def recipe(today: Recipe, options: TrainingOptions) -> Recipe:
-    """Every recipe learned distance, validated as in 2023, and had one loss for the softmax."""
+    """Every recipe learned distance, validated as in 2023, and had one loss for the softmax.
+
+    None added unknown sounds.
+    """
+    today = replace(today, augment=today.augment - {"unknown"})
     return replace(today, distance=options.distance is not False, edition=2023, binary_softmax=False)

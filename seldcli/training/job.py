@@ -6,8 +6,9 @@ Torch is imported only once there is work, so that a rerun on a current model is
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seldcli.errors import SeldError
 from seldcli.io.corpus import Input, find_inputs
@@ -17,8 +18,11 @@ from seldcli.jobs.workers import available_cores
 from seldcli.model import Stage
 from seldcli.recordings.kinds import Kind, with_kind
 from seldcli.recordings.labelled import files_behind, find_labelled
-from seldcli.spec.audio import INPUT_SUFFIXES, AudioOptions
-from seldcli.spec.training import TrainingOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, INPUT_SUFFIXES, AudioOptions
+from seldcli.spec.training import TrainingOptions, check_material
+
+if TYPE_CHECKING:
+    from seldcli.synth.library import SoundFolder
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -36,6 +40,12 @@ def _inputs(given: Paths | Sequence[Input]) -> list[Input]:
     return find_inputs(_paths(items), INPUT_SUFFIXES)
 
 
+def _sound_folders(folder: Path) -> "dict[str, SoundFolder]":
+    from seldcli.synth.library import find_classes
+
+    return find_classes(folder)
+
+
 def is_leader() -> bool:
     """Whether this is the process that writes the model; `torchrun` starts others too."""
     return os.environ.get("RANK", "0") == "0"
@@ -49,6 +59,8 @@ def training_job(
     stage: Stage = "joint",
     val: Paths | None = None,
     parent: PathLike | None = None,
+    sounds: PathLike | None = None,
+    background: Paths = (),
     mic: Paths = (),
     reading: AudioOptions = AudioOptions(),
     array: Kind | None = None,
@@ -68,6 +80,7 @@ def training_job(
     `val` is recordings, or "none"; by default some of the inputs are held out. `parent` is the model of
     --from. `array` is the kind of all recordings, and `arrays` that of the ones in each folder. `classes` is
     the names, or a file or dataset that has them. `settings` are the other fields of `TrainingOptions`.
+    With `sounds` there are no `inputs`, and `labels` are only those of `val`.
     """
     started = time.monotonic()
     if isinstance(classes, str | os.PathLike):
@@ -80,16 +93,27 @@ def training_job(
         raise SeldError("the second stage needs the model of the first")
     target, parent_path = Path(out), Path(parent) if parent else None
 
-    found = _inputs(inputs)
+    check_material(bool(inputs), bool(labels), bool(sounds), bool(val_paths) and not is_unvalidated, options)
+    found = [] if sounds else _inputs(inputs)
     held = _inputs(val_paths) if val_paths and not is_unvalidated else []
     kinds = {Path(folder): kind for folder, kind in (arrays or {}).items()}
     reading = with_kind(reading, array) if array else reading
-    everything = find_labelled([*found, *held], _paths(labels), _paths(mic), reading, dialect, kinds)
+    everything = []
+    if found or held:
+        everything = find_labelled([*found, *held], _paths(labels), _paths(mic), reading, dialect, kinds)
+    folders = _sound_folders(Path(sounds)) if sounds else {}
+    clips = [path for folder in folders.values() for path in folder.files]
+    background_files = (
+        [each.path for each in find_inputs(_paths(background), AUDIO_SUFFIXES)] if background else []
+    )
 
     def work() -> None:
+        from seldcli.synth.background import Backgrounds
+        from seldcli.training.from_sounds import SoundTraining
         from seldcli.training.run import Training
 
-        Training(
+        training = partial(SoundTraining, sounds=folders) if sounds else Training
+        training(
             everything[: len(found)],
             target,
             stage,
@@ -102,9 +126,10 @@ def training_job(
             started=started,
             force=force,
             owns_process=owns_process,
+            backgrounds=Backgrounds(tuple(background_files), reading) if background else None,
         ).run(watch)
 
-    files = files_behind(everything)
+    files = [*files_behind(everything), *clips, *background_files]
     if parent_path:
         files.append(parent_path)
     depends_on = {
@@ -113,8 +138,11 @@ def training_job(
         "reading": [each.source.options for each in everything],
         "dialect": dialect,
         "validation": len(held) if val_paths else None,
+        "sounds": {name: len(folder.files) for name, folder in folders.items()},
+        "background": [len(background_files), reading] if background else None,
     }
-    return Job(work, files, [target], depends_on, fitted_on=[each.source.path for each in everything])
+    fitted_on = [*(each.source.path for each in everything), *clips]
+    return Job(work, files, [target], depends_on, fitted_on=fitted_on)
 
 
 def train(inputs: Paths, labels: Paths, out: PathLike, *, force: bool = False, **options: Any) -> Path:

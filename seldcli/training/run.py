@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from seldcli import __version__
-from seldcli.errors import SeldError
+from seldcli.errors import SeldError, naming
 from seldcli.io.identity import digest, digest_of
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.model import Model, NetworkSpec, Stage
@@ -21,14 +21,16 @@ from seldcli.nn.network import Network
 from seldcli.nn.recipe import Recipe
 from seldcli.recordings.augment import mixed_copies
 from seldcli.recordings.labelled import Labelled, choose_classes, in_order_of
-from seldcli.recordings.origins import contents_of, contents_used, split_record
+from seldcli.recordings.origins import clips_record, contents_of, contents_used, split_record
 from seldcli.spec.training import TrainingOptions
+from seldcli.synth.background import Backgrounds
 from seldcli.training import checkpoint_v1
 from seldcli.training.checkpoint import Checkpoint, stored_record
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks, choose_ranks
 from seldcli.training.examples import Example, prepare, seconds_of
 from seldcli.training.loop import Budget, Loop, Watcher, steps_per_epoch
+from seldcli.training.mixed import WithSurroundings, require_foa_maps
 from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
 from seldcli.training.start import first_network
@@ -38,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """All that is settled before any audio is read."""
 
     parent: Model | None
@@ -67,6 +69,7 @@ class Training:
     started: float = field(default_factory=time.monotonic)  # what `options.minutes` counts from
     force: bool = False  # whether to replace any checkpoint
     owns_process: bool = False  # as a command does, which may then tune it for good
+    backgrounds: Backgrounds | None = None  # recordings in which none of the classes sounds
 
     def run(self, watch: Watcher | None = None) -> Model:
         """Train, and write the model to `out`."""
@@ -91,28 +94,46 @@ class Training:
     def _all_recordings(self) -> list[Labelled]:
         return [*self.recordings, *(self.validation or ())]
 
-    def _plan(self) -> _Plan:
+    def _plan(self) -> Plan:
         parent = read_model(self.parent) if self.parent else None
+        if parent:
+            with naming(self.parent):
+                parent.require_weights()
         inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None
         checkpoint_path = Path(f"{self.out}.checkpoint")
         stored = {} if self.force and not self.resume else stored_record(checkpoint_path)
-        is_v1_run = bool(stored) and stored.get("identity") == self._identity_v1()
+        is_v1_run = bool(stored and self.recordings) and stored.get("identity") == self._identity_v1()
 
         classes = self._classes(parent, is_v1_run)
         training, validation = self._split(classes)
-        name, features = choose_network([*training, *validation], self.options, inherited)
-        recipe = choose_recipe(name, self.stage, self.options, inherited)
-        if is_v1_run:
-            recipe = checkpoint_v1.recipe(recipe, self.options)
-        width = self.options.width
-        spec = network_spec(name, features, recipe, training, len(classes), self.stage, width, inherited)
+        spec, recipe = self._network(training, validation, len(classes), inherited, is_v1_run)
         recipe = replace(recipe, edition=recipe.edition or edition_for(spec))
 
         identity = stored["identity"] if is_v1_run else self._identity(classes)
-        contents = frozenset().union(*map(contents_of, self._all_recordings))
-        checkpoint = Checkpoint(checkpoint_path, identity, contents)
+        checkpoint = Checkpoint(checkpoint_path, identity, self._contents())
         resumes = checkpoint.should_resume(stored, self.resume, self.force)
-        return _Plan(parent, classes, training, validation, spec, recipe, checkpoint, resumes)
+        return Plan(parent, classes, training, validation, spec, recipe, checkpoint, resumes)
+
+    def _network(
+        self,
+        training: list[Labelled],
+        validation: list[Labelled],
+        classes: int,
+        parent: NetworkSpec | None,
+        as_in_v1: bool,
+    ) -> tuple[NetworkSpec, Recipe]:
+        name, features = choose_network([*training, *validation], self.options, parent)
+        recipe = choose_recipe(name, self.stage, self.options, parent)
+        if as_in_v1:
+            recipe = checkpoint_v1.recipe(recipe, self.options)
+        if self.backgrounds or "unknown" in recipe.augment:
+            require_foa_maps(features, "--background" if self.backgrounds else "--augment unknown")
+        spec = network_spec(name, features, recipe, training, classes, self.stage, self.options.width, parent)
+        return spec, recipe
+
+    def _contents(self) -> frozenset[str]:
+        """What tells this run's checkpoint from that of other data."""
+        return frozenset().union(*map(contents_of, self._all_recordings))
 
     def _classes(self, parent: Model | None, as_in_v1: bool) -> tuple[str, ...]:
         recordings, given = self._all_recordings, self.options.classes
@@ -136,10 +157,12 @@ class Training:
 
     def _identity(self, classes: Sequence[str]) -> str:
         """Stands for the data and settings, wherever the files lie. Options count only where they are set."""
-        data = [
+        data: list[Any] = [
             [list(map(digest, each.files)), each.source.options.to_json(), each.dialect]
             for each in self._all_recordings
         ]
+        if self.backgrounds:
+            data.append(list(map(digest, self.backgrounds.files)))
         validated = None if self.validation is None else len(self.validation)
         parent = digest(self.parent) if self.parent else None
         return digest_of([self.stage, self.options.changed(), classes, data, validated, parent])
@@ -159,7 +182,7 @@ class Training:
         finally:
             shutil.rmtree(folder)
 
-    def _examples(self, plan: _Plan, scratch: Path) -> tuple[list[Example], list[Example]]:
+    def _examples(self, plan: Plan, scratch: Path) -> tuple[list[Example], list[Example]]:
         """Those to train on, with any mixed copies, and those to validate on."""
         training = list(plan.training)
         if self.options.mix:
@@ -172,17 +195,25 @@ class Training:
         examples = prepare([*training, *plan.validation], plan.spec.features, scratch, self.cores, deadline)
         return examples[: len(training)], examples[len(training) :]
 
+    def _segments(self, plan: Plan, trained: list[Example], recipe: Recipe) -> Segments:
+        if self.backgrounds or "unknown" in recipe.augment:
+            return WithSurroundings(trained, plan.spec, recipe, self.options.seed, self.backgrounds)
+        return Segments(trained, plan.spec, recipe, self.options.seed)
+
+    def _data_in_words(self, plan: Plan, trained: list[Example]) -> str:
+        return f"{len(trained)} recordings ({seconds_of(trained) / 60:.1f} min)"
+
     def _fit(
-        self, plan: _Plan, trained: list[Example], held: list[Example], ranks: Ranks, watch: Watcher | None
+        self, plan: Plan, trained: list[Example], held: list[Example], ranks: Ranks, watch: Watcher | None
     ) -> Model:
         spec, recipe = plan.spec, plan.recipe
-        segments = Segments(trained, spec, replace(recipe, batch=ranks.batch), self.options.seed)
+        segments = self._segments(plan, trained, replace(recipe, batch=ranks.batch))
         network = place(first_network(segments, self.stage, plan.parent), ranks.device)
         record = self._record(plan, network, trained, held)
         if ranks.leads:
             log.info(
                 f"{spec.name}, {record['parameters']:,} parameters, on {ranks.device}: "
-                f"{len(trained)} recordings ({seconds_of(trained) / 60:.1f} min) to train on, "
+                f"{self._data_in_words(plan, trained)} to train on, "
                 f"{len(held)} ({seconds_of(held) / 60:.1f} min) to validate on"
             )
 
@@ -209,22 +240,25 @@ class Training:
             model.training = [first_stage.training[0], record]
         return model
 
-    def _record(
-        self, plan: _Plan, network: Network, trained: list[Example], held: list[Example]
-    ) -> dict[str, Any]:
-        """What the model remembers of this stage's data and settings."""
+    def _data_record(self, plan: Plan, trained: list[Example], held: list[Example]) -> dict[str, Any]:
         originals = trained[: len(plan.training)]  # without the copies of --mix
         splits = {
             "train": split_record(plan.training, seconds_of(originals)),
             "val": split_record(plan.validation, seconds_of(held)),
         }
+        if self.backgrounds:
+            splits["background"] = clips_record(self.backgrounds.files)
+        return {"recordings": len(trained), "validation_recordings": len(held), "splits": splits}
+
+    def _record(
+        self, plan: Plan, network: Network, trained: list[Example], held: list[Example]
+    ) -> dict[str, Any]:
+        """What the model remembers of this stage's data and settings."""
         record = {
             "stage": self.stage,
             "seld": __version__,
             "parameters": sum(each.numel() for each in network.parameters()),
-            "recordings": len(trained),
-            "validation_recordings": len(held),
-            "splits": splits,
+            **self._data_record(plan, trained, held),
             "fine_tuned": bool(plan.parent) and self.stage != "doa",
             "options": {**asdict(self.options), "classes": None},
             "recipe": {**asdict(plan.recipe), "augment": sorted(plan.recipe.augment)},

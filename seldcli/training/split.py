@@ -3,16 +3,19 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from zlib import crc32
 
 from seldcli.errors import SeldError
 from seldcli.io import sidecar
+from seldcli.io.identity import digest
 from seldcli.recordings.labelled import Labelled
 from seldcli.recordings.origins import Originals, heard_in, is_known_by_name, own_origins, stem_of
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = 0.1  # of the original recordings
+FEWEST_CLIPS = 5  # of a class, of which it can spare one
 
 
 def apart_from(training: Sequence[Labelled], validation: Sequence[Labelled]) -> list[Labelled]:
@@ -72,3 +75,17 @@ def hold_out(recordings: Sequence[Labelled]) -> list[Labelled]:
     if not held:
         log.warning("too few recordings to hold any out, so there is no validation")
     return [each for name in held for each in _unmixed(groups[name])]
+
+
+def hold_out_clips(classes: Sequence[Sequence[Path]]) -> list[Sequence[Path]]:
+    """One in every `FEWEST_CLIPS` different clips of each class, chosen by content.
+
+    A clip that is in several classes stays in training, or one of them could lose its last.
+    """
+    contents = [{digest(path): path for path in clips} for clips in classes]
+    owners = Counter(key for each in contents for key in each)
+    held: list[Sequence[Path]] = []
+    for clips in contents:
+        own = sorted(key for key in clips if owners[key] == 1)
+        held.append([clips[key] for key in own[: len(clips) // FEWEST_CLIPS]])
+    return held

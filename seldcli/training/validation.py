@@ -1,7 +1,8 @@
 """How well a network does on the validation examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,19 @@ from seldcli.nn.network import Network
 from seldcli.outputs import Outputs
 from seldcli.spec.common import LABEL_RATE
 from seldcli.training.examples import Example
+
+_ALARM_GAP = 5  # label frames without a class, after which its next report is a new event
+
+
+def false_alarms(reference: Events, prediction: Events) -> int:
+    """How many events were reported during which their class never sounds."""
+    count = 0
+    for label in np.unique(prediction.label):
+        frames = np.unique(prediction.frame[prediction.label == label])
+        is_true = np.isin(frames, reference.frame[reference.label == label])
+        starts = np.flatnonzero(np.diff(frames, prepend=-np.inf) > _ALARM_GAP + 1)
+        count += int(np.count_nonzero(~np.logical_or.reduceat(is_true, starts)))
+    return count
 
 
 def _outputs(network: Network, example: Example) -> Outputs:
@@ -58,9 +72,14 @@ class Validation:
             return _in_one_place(reference), _in_one_place(prediction)
         return reference, prediction
 
-    def score(self, network: Network) -> dict[str, float]:
-        """The figures by name. `seld` is among them, and lower is better."""
-        pairs = [self._pair(network, example) for example in self.examples]
+    def score(
+        self, network: Network, mapped: Callable[..., Iterable[tuple[Events, Events]]] = map
+    ) -> dict[str, float]:
+        """The figures by name. `seld` is among them, and lower is better.
+
+        `mapped` may share the recordings out between processes.
+        """
+        pairs = list(mapped(partial(self._pair, network), self.examples))
         seconds = [each.frames / LABEL_RATE for each in self.examples]
         scores = evaluate(pairs, network.spec.classes, self.edition, seconds)
         figures = {"seld": scores.seld, "er": scores.er, "f": scores.f, "lr": scores.lr}
@@ -68,4 +87,5 @@ class Validation:
             figures["le"] = scores.le
             if scores.rel_distance_error is not None:
                 figures["rel_distance_error"] = scores.rel_distance_error
+        figures["false_alarms_per_hour"] = sum(false_alarms(*pair) for pair in pairs) * 3600 / sum(seconds)
         return figures

@@ -1,0 +1,250 @@
+"""Segments that are mixed as training goes: whole scenes from clips, and unknown sounds added to a corpus.
+
+Rendering a batch's audio would take several times as long as learning from it. So single sounds are rendered
+at a slower pace, and each segment is a new sum of their features.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from seldcli.errors import SeldError
+from seldcli.events import Events
+from seldcli.features.floor import floored
+from seldcli.features.patterns import feature_patterns
+from seldcli.model import NetworkSpec
+from seldcli.nn.batch import Batch
+from seldcli.nn.recipe import Recipe
+from seldcli.presets import INTENSITY_CUES, FeatureSpec
+from seldcli.spec.scenes import SYNTH_RATE
+from seldcli.synth.background import Backgrounds
+from seldcli.synth.signals import SoundMaker
+from seldcli.synth.stems import background_stem, recorded_stem, source_stem
+from seldcli.synth.unknown import unknown_sound
+from seldcli.targets import Targets
+from seldcli.training.data import Segments
+from seldcli.training.examples import Example
+from seldcli.training.stock import Stem, Stock, from_additive, loudness, to_additive
+
+EPOCH = 200  # batches of scenes that count as one
+_BACKGROUND_SAMPLES = 5 * SYNTH_RATE
+
+# Of a scene. Levels are in dB against the usual event's.
+_TRACKS = {0: 0.15, 1: 0.35, 2: 0.42, 3: 0.08}  # of labelled sounds, with their chances
+_EVENT_DB = (-6, 6)
+_PAUSES = (-3, 25)  # label frames from the end of a stem to the start of the next
+_SAME_CLASS = 0.3  # chance that a sound stays where its class sounds already
+_INTERFERER_CHANCE = 0.3  # beside events; a scene without any has more
+_INTERFERER_DB = (-15, 3)
+_BACKGROUND_DB = (-35, -8)
+_RECORDED_CHANCE = 0.5
+_RECORDED_DB = (-25, -3)
+_LEVEL_DB = (-30, 5)  # of the whole, which covers the usual levels of recordings
+
+# Of a corpus's segments.
+_REPLACED = 0.125  # the share that gives way to scenes without events
+_ADDED = 0.25  # the share that gains an unknown sound, and the share that gains a background
+_FULL_SHARES_AT = 600  # batches; a network first has to learn the classes at all
+
+
+def require_foa_maps(spec: FeatureSpec, option: str) -> None:
+    """Refuse features that sounds cannot be added to."""
+    if len(spec.cues) > 1 or spec.cues[0] not in INTENSITY_CUES:
+        arrays = "+".join(map(str, spec.arrays))
+        problem = f"{option} needs the intensity maps of FOA, not {spec.preset} features of {arrays}"
+        raise SeldError(
+            problem, "choose another --model"
+        )
+
+
+def _gain(rng: Generator, decibels: tuple[float, float]) -> float:
+    """Of power."""
+    return 10 ** (rng.uniform(*decibels) / 10)
+
+
+def _source(maker: SoundMaker, label: int, spec: FeatureSpec, rng: Generator) -> Stem:
+    audio, events = source_stem(maker, label, rng)
+    return Stem.of(audio, spec, events)
+
+
+def _add(maps: np.ndarray, stem: Stem, start: int, gain: float) -> None:
+    """Add a stem from a feature frame on, which may lie before the first."""
+    part = stem.maps[:, max(-start, 0) : max(maps.shape[1] - start, 0)]
+    maps[:, max(start, 0) :][:, : part.shape[1]] += gain * part
+
+
+def _add_throughout(maps: np.ndarray, stem: Stem, gain: float, rng: Generator) -> None:
+    """Add a background from a random place in it. One that is too short repeats."""
+    length = stem.maps.shape[1]
+    first = -int(rng.integers(max(length - maps.shape[1], 0) + 1))
+    for start in range(first, maps.shape[1], length):
+        _add(maps, stem, start, gain)
+
+
+class Surroundings:
+    """All that must be ignored. Its methods add to additive maps, in which events have the `level`."""
+
+    def __init__(self, spec: FeatureSpec, seed: int, backgrounds: Backgrounds | None) -> None:
+        self.spec = spec.for_foa or spec
+        self._kept = backgrounds.loaded() if backgrounds else []
+        self._sounds = Stock(self._unknown, [seed, 3], first=24, per_batch=0.3, most=200)
+        self._rooms = Stock(self._room, [seed, 4], first=8, per_batch=0.06, most=64)
+        self._recorded = Stock(self._recording, [seed, 5], first=8, per_batch=0.15, most=100)
+
+    def add_room(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
+        _add_throughout(maps, self._rooms.draw(batch, rng), level * _gain(rng, _BACKGROUND_DB), rng)
+
+    def add_sound(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
+        stem = self._sounds.draw(batch, rng)
+        middle = int(rng.integers(maps.shape[1]))
+        _add(maps, stem, middle - stem.maps.shape[1] // 2, level * _gain(rng, _INTERFERER_DB))
+
+    def maybe_add_recording(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> bool:
+        """Say whether one of the user's backgrounds was added."""
+        if not self._kept or rng.random() >= _RECORDED_CHANCE:
+            return False
+        _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
+        return True
+
+    def fill(
+        self, maps: np.ndarray, level: float, batch: int, rng: Generator, generated: bool = True
+    ) -> None:
+        """Make silent maps a scene without events. A recorded one is heard as it is."""
+        if self._kept and (not generated or rng.random() < _RECORDED_CHANCE):
+            _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
+            return
+        self.add_room(maps, level, batch, rng)
+        for _ in range(rng.integers(4)):
+            self.add_sound(maps, level, batch, rng)
+
+    def _unknown(self, _: int, rng: Generator) -> Stem:
+        return _source(unknown_sound, 0, self.spec, rng)
+
+    def _room(self, _: int, rng: Generator) -> Stem:
+        return Stem.of(background_stem(_BACKGROUND_SAMPLES, rng), self.spec)
+
+    def _recording(self, _: int, rng: Generator) -> Stem:
+        return Stem.of(recorded_stem(self._kept, _BACKGROUND_SAMPLES, rng), self.spec)
+
+
+class WithSurroundings(Segments):
+    """A corpus's segments with the user's backgrounds, and generated ones if the recipe has `unknown`."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        spec: NetworkSpec,
+        recipe: Recipe,
+        seed: int,
+        backgrounds: Backgrounds | None,
+    ) -> None:
+        super().__init__(examples, spec, recipe, seed)
+        self.surroundings = Surroundings(spec.features, seed, backgrounds)
+
+    def batch(self, number: int, rng: Generator) -> Batch:
+        batch = super().batch(number, rng)
+        around, generated = self.surroundings, "unknown" in self.recipe.augment
+        share = min(number / _FULL_SHARES_AT, 1)
+        for row, features in enumerate(batch.features.numpy()):
+            is_replaced, gains_sound, gains_room = rng.random(3) < share * np.array(
+                [_REPLACED, _ADDED, _ADDED]
+            )
+            maps = to_additive(features)
+            level = loudness(maps, around.spec)
+            if is_replaced:
+                maps[:] = 0
+                around.fill(maps, level, number, rng, generated)
+                for labels in batch[1:]:
+                    labels[row] = 0
+            else:
+                around.maybe_add_recording(maps, level, number, rng)
+                if generated and gains_sound:
+                    around.add_sound(maps, level, number, rng)
+                if generated and gains_room:
+                    around.add_room(maps, level, number, rng)
+            features[:] = from_additive(maps)
+        return batch
+
+
+class SceneSegments(Segments):
+    """Scenes from a sound maker for each class. No two are alike, so there is no corpus to pass over."""
+
+    def __init__(
+        self,
+        makers: Sequence[SoundMaker],
+        spec: NetworkSpec,
+        recipe: Recipe,
+        seed: int,
+        backgrounds: Backgrounds | None,
+    ) -> None:
+        self.makers, self.spec, self.recipe, self.seed = makers, spec, recipe, seed
+        self.frames, self.batch_size, self.per_epoch = recipe.frames, recipe.batch, EPOCH
+        self.patterns = feature_patterns(spec.features) if "spatial" in recipe.augment else []
+        self.surroundings = Surroundings(spec.features, seed, backgrounds)
+        first = max(32, len(makers))
+        self._sounds = Stock(self._of_class, [seed, 6], first, per_batch=0.5, most=max(400, first))
+
+    def batch(self, number: int, rng: Generator) -> Batch:
+        spec, features, targets = self.spec, [], []
+        for _ in range(self.batch_size):
+            maps, events = self._scene(number, rng)
+            levels = floored(from_additive(maps), spec.features)
+            if self.patterns:
+                pattern = self.patterns[rng.integers(len(self.patterns))]
+                levels, events = pattern(levels), events.transformed(pattern.transform)
+            features.append(levels)
+            targets.append(Targets.of(events).dense(0, self.frames, spec.tracks, spec.classes))
+        labels = [[getattr(each, name) for each in targets] for name in ("activity", "vectors", "distance")]
+        return Batch(*(torch.from_numpy(np.stack(rows)) for rows in (features, *labels)))
+
+    def random_features(self) -> Iterator[torch.Tensor]:
+        rng = np.random.default_rng([self.seed, 0, 2])
+        while True:
+            yield self.batch(0, rng).features
+
+    def _of_class(self, number: int, rng: Generator) -> Stem:
+        label = number % len(self.makers)
+        return _source(self.makers[label], label, self.surroundings.spec, rng)
+
+    def _scene(self, batch: int, rng: Generator) -> tuple[np.ndarray, Events]:
+        """Additive maps and their labels."""
+        spec, around = self.spec.features, self.surroundings
+        maps = np.zeros((spec.maps, self.frames * spec.per_label, spec.bins), np.float32)
+        level = _gain(rng, _LEVEL_DB)
+        tracks = rng.choice(list(_TRACKS), p=list(_TRACKS.values()))
+        if not tracks:
+            around.fill(maps, level, batch, rng)
+            return maps, Events.empty()
+
+        around.add_room(maps, level, batch, rng)
+        around.maybe_add_recording(maps, level, batch, rng)
+        if rng.random() < _INTERFERER_CHANCE:
+            around.add_sound(maps, level, batch, rng)
+        sounding = np.zeros((self.frames, self.spec.classes), int)
+        parts = [Events.empty()]
+        for track in range(tracks):
+            for stem, start in self._track(batch, rng):
+                events = replace(
+                    stem.events, frame=stem.events.frame + start, track=stem.events.track + track
+                )
+                events = events.select((events.frame >= 0) & (events.frame < self.frames))
+                others = sounding[events.frame, events.label].max(initial=0)
+                if not others or (others < self.spec.tracks and rng.random() < _SAME_CLASS):
+                    _add(maps, stem, start * spec.per_label, level * _gain(rng, _EVENT_DB))
+                    sounding[events.frame, events.label] += 1
+                    parts.append(events)
+        return maps, Events.concatenate(parts)
+
+    def _track(self, batch: int, rng: Generator) -> Iterator[tuple[Stem, int]]:
+        """One stem after another, each with the label frame at which it starts. The first may have begun."""
+        start = None
+        while start is None or start < self.frames:
+            stem = self._sounds.draw(batch, rng)
+            length = stem.maps.shape[1] // self.spec.features.per_label
+            if start is None:
+                start = int(rng.integers(-length * 2 // 3, self.frames // 2))
+            yield stem, start
+            start += length + int(rng.integers(*_PAUSES))
