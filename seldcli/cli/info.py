@@ -66,6 +66,7 @@ def _lines(record: dict[str, Any], indent: str) -> Iterator[str]:
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as one JSON object a line.")
 @options.dialect()
 @array_option
+@options.plugin
 @options.runner_options("shard", "force")
 def info(
     files: tuple[Path, ...], as_json: bool, dialect: str | None, array: "Microphones | None", runner: Runner

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from seldcli import plugins
 from seldcli.cli import options
-from seldcli.cli.fit_options import Reading, edition, fit_reading
+from seldcli.cli.fit_options import Reading, edition, fit_reading, recipe
 from seldcli.cli.runner import Runner
 from seldcli.errors import SeldError
-from seldcli.spec.audio import INPUT_SUFFIXES, PRESET_NAMES
+from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.training import (
     AUGMENTATIONS,
     GREATEST_WIDTH,
     HEADS,
     NETWORKS,
-    RECIPES,
     TrainingOptions,
     check_material,
 )
@@ -38,28 +38,23 @@ def _count(name: str, text: str) -> options.Decorator:
     return click.option(name, type=click.IntRange(min=1), metavar="N", help=text)
 
 
-def _name(name: str, choices: tuple[str, ...], text: str) -> options.Decorator:
-    return click.option(name, type=click.Choice(choices), metavar="NAME", help=text)
+def _name(name: str, kind: plugins.Kind, text: str) -> options.Decorator:
+    return click.option(name, type=options.Pluggable(kind), metavar="NAME", help=text)
 
 
 # By the fields of TrainingOptions.
 _TRAINING = {
     "model": _name(
         "--model",
-        tuple(NETWORKS),
+        plugins.NETWORK,
         f"Network: {', '.join(NETWORKS)}. Default: the first that takes the inputs.",
     ),
-    "head": _name("--head", HEADS, f"Output style: {', '.join(HEADS)}. Default: the recipe's."),
+    "head": _name("--head", plugins.HEAD, f"Output style: {', '.join(HEADS)}. Default: the recipe's."),
     "width": click.option(
         "--width", type=_Positive(GREATEST_WIDTH), metavar="FACTOR", help="Scales every layer. Default: 1."
     ),
-    "preset": _name("--preset", PRESET_NAMES, "Features to make from audio. Default: the network's own."),
-    "recipe": click.option(
-        "--recipe",
-        type=click.Choice(RECIPES),
-        default="ours",
-        help="Loss, optimiser and schedule. Default: ours.",
-    ),
+    "preset": _name("--preset", plugins.PRESET, "Features to make from audio. Default: the network's own."),
+    "recipe": recipe,
     "edition": edition,
     "epochs": _count("--epochs", "Passes over the data. Default: what suits the corpus."),
     "steps": _count("--steps", "Optimiser steps, in place of --epochs."),
@@ -174,6 +169,7 @@ def _training_options(stage: "Stage", about_parent: str) -> options.Decorator:
         options.mic,
         fit_reading,
         options.device,
+        options.plugin,
         options.runner_options("shard"),
     ]
 

@@ -161,7 +161,8 @@ def mixed_copies(recordings: Sequence[Labelled], folder: Path, count: int, seed:
             job.work()
             (audio, *twin), (labels,) = job.outputs, job.extras
             events = read_events(labels, take.labels.dialect.name).at_rate(LABEL_RATE)
-            copies.append(Labelled(Source(audio, twin[0] if twin else None, reading), labels, events))
+            source = Source(audio, twin[0] if twin else None, reading)
+            copies.append(Labelled(source, labels, events, weight=recordings[number].weight))
     return copies
 
 

@@ -33,6 +33,7 @@ class Labelled:
     events: Events  # at 100 ms
     dialect: str | None = None  # of the label file, if the user named it
     label_roots: tuple[Path, ...] = ()  # the files and folders in which its labels were looked for
+    weight: float = 1.0  # how often training draws its segments, against other recordings'
 
     @property
     def files(self) -> list[Path]:

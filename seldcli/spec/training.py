@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from seldcli.errors import SeldError
-from seldcli.spec.audio import PRESET_NAMES
 
 # Each network's module in `seldcli.nn.networks`, whose DESIGNS has it under the same name.
 NETWORKS = {
     "bearing": "bearing",
     "seldnet": "seldnet",
+    "seldnet-2019": "early_seldnet",
+    "seldnet-2020": "early_seldnet",
     "mazzon": "mazzon",
     "cao": "mazzon",
     "resnet-gru": "wang",
@@ -20,12 +21,17 @@ NETWORKS = {
     "xception-tdnnf": "wang",
     "resnet-conformer": "conformer",
 }
-HEADS = ("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa")
+HEADS = (
+    *("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa"),
+    *("angles-2019", "cartesian-2020"),
+)
 AUGMENTATIONS = ("spatial", "spectral", "blend", "mask", "unknown")
 RECIPES = ("ours", "paper")
 EDITIONS = range(2019, 2026)
 GREATEST_WIDTH = 8
 ENSEMBLE_METHODS = ("mean", "regression", "equal")
+# `training_job` checks these, since they may come from plug-ins and files.
+_CHECKED_LATER = ("model", "head", "preset", "recipe", "recipe_changes")
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class TrainingOptions:
     head: str | None = None
     width: float | None = None
     preset: str | None = None
-    recipe: str = "ours"
+    recipe: str = "ours"  # or "paper"; `training_job` turns a file into its base and `recipe_changes`
     epochs: int | None = None
     steps: int | None = None
     minutes: float | None = None
@@ -50,6 +56,7 @@ class TrainingOptions:
     distance: bool | None = None  # whether to learn it, if the labels have it
     seed: int = 0
     edition: int | None = None  # of the validation metrics
+    recipe_changes: dict[str, Any] | None = None  # by the fields of Recipe
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults. A new field adds nothing to those of an older run."""
@@ -59,10 +66,6 @@ class TrainingOptions:
     def check(self, validates: bool) -> None:
         """Refuse settings that no training can have."""
         choices: dict[str, Any] = {
-            "model": NETWORKS,
-            "head": HEADS,
-            "preset": PRESET_NAMES,
-            "recipe": RECIPES,
             "edition": EDITIONS,
             "augment": AUGMENTATIONS,
             "no_augment": (*AUGMENTATIONS, "all"),
@@ -72,7 +75,7 @@ class TrainingOptions:
                 values = value if name.endswith("augment") else [value]
                 if not all(each in choices[name] for each in values):
                     raise SeldError(f"{name} cannot be {value!r}", f"choose from {list(choices[name])}")
-            elif name not in ("classes", "distance") and not 0 < value < math.inf:
+            elif name not in ("classes", "distance", *_CHECKED_LATER) and not 0 < value < math.inf:
                 raise SeldError(f"{name} must be a number above 0, not {value!r}")
         if len(self.changed().keys() & {"epochs", "steps", "minutes"}) > 1:
             raise SeldError("give only one of --epochs, --steps and --minutes")

@@ -21,6 +21,7 @@ from seldcli.targets import Targets
 class Example:
     features: FeatureFile
     targets: Targets
+    weight: float = 1.0  # how often its segments are drawn, against other examples'
 
     @property
     def frames(self) -> int:
@@ -40,7 +41,7 @@ def _prepare(spec: FeatureSpec, task: tuple[Labelled, Path]) -> Example:
         featurefile.write_blocks(scratch, recording.source.blocks(spec))
         features = FeatureFile.open(scratch, spec)
     events = recording.events_for(spec.arrays[0], spec.label_frames(features.frames))
-    return Example(features, Targets.of(events))
+    return Example(features, Targets.of(events), recording.weight)
 
 
 def prepare(

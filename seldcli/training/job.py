@@ -6,10 +6,12 @@ Torch is imported only once there is work, so that a rerun on a current model is
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from seldcli import plugins
 from seldcli.errors import SeldError
 from seldcli.io.corpus import Input, find_inputs
 from seldcli.io.labels.classlist import load_classes
@@ -20,6 +22,7 @@ from seldcli.recordings.kinds import Kind, with_kind
 from seldcli.recordings.labelled import files_behind, find_labelled
 from seldcli.spec.audio import AUDIO_SUFFIXES, INPUT_SUFFIXES, AudioOptions
 from seldcli.spec.training import TrainingOptions, check_material
+from seldcli.training.recipefile import read_recipe
 
 if TYPE_CHECKING:
     from seldcli.synth.library import SoundFolder
@@ -44,6 +47,13 @@ def _sound_folders(folder: Path) -> "dict[str, SoundFolder]":
     from seldcli.synth.library import find_classes
 
     return find_classes(folder)
+
+
+def _check_names(options: TrainingOptions) -> None:
+    named = (plugins.NETWORK, options.model), (plugins.HEAD, options.head), (plugins.PRESET, options.preset)
+    for kind, name in named:
+        if name is not None:
+            plugins.choose(kind, name)
 
 
 def is_leader() -> bool:
@@ -89,6 +99,9 @@ def training_job(
     val_paths = _paths(val or ())
     is_unvalidated = val_paths == [Path("none")]
     options.check(validates=not is_unvalidated)
+    _check_names(options)
+    recipe = read_recipe(options.recipe)
+    options = replace(options, recipe=recipe.base, recipe_changes=recipe.changes or None)
     if stage == "doa" and not parent:
         raise SeldError("the second stage needs the model of the first")
     target, parent_path = Path(out), Path(parent) if parent else None
@@ -106,6 +119,9 @@ def training_job(
     background_files = (
         [each.path for each in find_inputs(_paths(background), AUDIO_SUFFIXES)] if background else []
     )
+    weights = recipe.weights_of([each.path for each in found])
+    for number, weight in enumerate(weights):
+        everything[number] = replace(everything[number], weight=weight)
 
     def work() -> None:
         from seldcli.synth.background import Backgrounds
@@ -132,11 +148,14 @@ def training_job(
     files = [*files_behind(everything), *clips, *background_files]
     if parent_path:
         files.append(parent_path)
+    if recipe.path:
+        files.append(recipe.path)
     depends_on = {
         "stage": stage,
         "training": options,
         "reading": [each.source.options for each in everything],
         "dialect": dialect,
+        "weights": weights,
         "validation": len(held) if val_paths else None,
         "sounds": {name: len(folder.files) for name, folder in folders.items()},
         "background": [len(background_files), reading] if background else None,

@@ -55,9 +55,7 @@ def require_foa_maps(spec: FeatureSpec, option: str) -> None:
     if len(spec.cues) > 1 or spec.cues[0] not in INTENSITY_CUES:
         arrays = "+".join(map(str, spec.arrays))
         problem = f"{option} needs the intensity maps of FOA, not {spec.preset} features of {arrays}"
-        raise SeldError(
-            problem, "choose another --model"
-        )
+        raise SeldError(problem, "choose another --model")
 
 
 def _gain(rng: Generator, decibels: tuple[float, float]) -> float:

@@ -20,6 +20,7 @@ from seldcli.presets import FeatureSpec, feature_spec, only_array, preset_named
 from seldcli.recordings.labelled import Labelled, all_or_none
 from seldcli.spec.training import AUGMENTATIONS, NETWORKS, TrainingOptions
 from seldcli.targets import Targets
+from seldcli.training.recipefile import with_changes
 
 log = logging.getLogger(__name__)
 
@@ -123,16 +124,25 @@ def _head(name: str, recipe: Recipe, stage: Stage, asked: str | None, inherited:
 
 
 def choose_recipe(name: str, stage: Stage, options: TrainingOptions, parent: NetworkSpec | None) -> Recipe:
-    """The network's recipe, with all that the options change in it."""
-    recipe = design(name).paper if options.recipe == "paper" else design(name).ours
-    if recipe is None:
+    """The network's recipe, changed by a recipe file, and then by the options."""
+    base = design(name).paper if options.recipe == "paper" else design(name).ours
+    if base is None and name in NETWORKS:
         raise SeldError(f"{name} is our own network, so it has no recipe `paper`", "choose a --model")
-    head = _head(name, recipe, stage, options.head, parent.head if parent and stage != "doa" else None)
+    if base is None:
+        raise SeldError(f"{name} has no recipe `paper`", "give its Design one")
+    changes = options.recipe_changes or {}
+    inherited_head = parent.head if parent and stage != "doa" else None
+    head = _head(name, base, stage, options.head or changes.get("head"), inherited_head)
+    base = replace(
+        base,
+        threshold=_PAPER_SOFTMAX_THRESHOLD if head == "softmax" else base.threshold,
+        pooled_lags=base.pooled_lags and stage != "sed",  # the peak tells only the direction
+    )
+    recipe = with_changes(base, changes)
     removed = AUGMENTATIONS if "all" in options.no_augment else options.no_augment
     return replace(
         recipe,
         head=head,
-        threshold=_PAPER_SOFTMAX_THRESHOLD if head == "softmax" else recipe.threshold,
         distance=recipe.distance if options.distance is None else options.distance,
         edition=options.edition or recipe.edition,
         batch=options.batch_size or recipe.batch,
@@ -140,7 +150,6 @@ def choose_recipe(name: str, stage: Stage, options: TrainingOptions, parent: Net
         learning_rate=options.learning_rate or recipe.learning_rate,
         patience=options.patience or recipe.patience,
         epochs=recipe.doa_epochs if stage == "doa" and recipe.doa_epochs else recipe.epochs,
-        pooled_lags=recipe.pooled_lags and stage != "sed",  # the peak tells only the direction
         augment=recipe.augment.difference(removed).union(options.augment),
     )
 

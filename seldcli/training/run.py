@@ -4,6 +4,7 @@ import logging
 import math
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -158,7 +159,7 @@ class Training:
     def _identity(self, classes: Sequence[str]) -> str:
         """Stands for the data and settings, wherever the files lie. Options count only where they are set."""
         data: list[Any] = [
-            [list(map(digest, each.files)), each.source.options.to_json(), each.dialect]
+            [list(map(digest, each.files)), each.source.options.to_json(), each.dialect, each.weight]
             for each in self._all_recordings
         ]
         if self.backgrounds:
@@ -263,6 +264,9 @@ class Training:
             "options": {**asdict(self.options), "classes": None},
             "recipe": {**asdict(plan.recipe), "augment": sorted(plan.recipe.augment)},
         }
+        weights = Counter(f"{each.weight:g}" for each in plan.training)
+        if len(weights) > 1:
+            record["recordings_by_weight"] = dict(weights)
         if plan.parent and self.stage != "doa":
             record["pretrained_on"] = sorted(contents_used(plan.parent, "train"))
         return record
