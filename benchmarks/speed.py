@@ -69,6 +69,16 @@ class Targets:
                     self.whole("predict bearing.st one/foa -o out"),
                 ),
             ),
+            (
+                "`predict` on one file, exported against torch, whole process",
+                1 / 3,
+                partial(self._against_torch, self.whole, "predict MODEL one/foa -o out"),
+            ),
+            (
+                "`predict` per file, exported against torch, two cores",
+                1,
+                partial(self._against_torch, self._per_file, "predict MODEL {}/foa -o out -j 2"),
+            ),
             ("`augment`, 16 patterns of four files", 2, partial(self._augment, "few")),
             (f"`augment`, 16 patterns of {self.bench.sizes.files} files", 2, partial(self._augment, "many")),
             ("`seld --help`", 2, self._help),
@@ -90,6 +100,10 @@ class Targets:
     def _against_plain(self, line: str, array: str = "foa") -> tuple[float, float]:
         count = min(self.bench.sizes.files, 11 if array == "foa" else 6)
         return self._per_file(line), (self.plain(array, count) - self.plain(array, 1)) / (count - 1)
+
+    def _against_torch(self, seconds: Callable[[str], float], line: str) -> tuple[float, float]:
+        self.bench.seld("export bearing.st -o bearing.onnx --force")
+        return seconds(line.replace("MODEL", "bearing.onnx")), seconds(line.replace("MODEL", "bearing.st"))
 
     def _augment(self, size: str) -> tuple[float, float]:
         ours = self.whole(f"augment {size}/foa --labels {size}/metadata -o out")
