@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from stand_in import TAGS, band_noise, write_tagger
 
-from seldcli.detection import hierarchy, yamnet
+from seldcli.detection import hierarchy
 from seldcli.detection.tagger import Tagger, _stated_rate
 from seldcli.errors import InputError, SeldError
+from seldcli.io import yamnet
 
 
 @pytest.fixture

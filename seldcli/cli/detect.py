@@ -73,7 +73,7 @@ class _SeveralTags(click.Command):
 def _list_tags(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted and not context.resilient_parsing:
         from seldcli.detection.tagger import Tagger
-        from seldcli.detection.yamnet import find_tagger
+        from seldcli.io.yamnet import find_tagger
 
         click.echo("\n".join(Tagger(find_tagger(context.params.get("tagger"))).tags))
         context.exit()
@@ -130,8 +130,8 @@ def detect(
     """
     from seldcli.detection.examples import find_examples
     from seldcli.detection.tagger import files_of
-    from seldcli.detection.yamnet import find_tagger
     from seldcli.io.corpus import Input
+    from seldcli.io.yamnet import find_tagger
     from seldcli.jobs.job import Job
 
     if sum(map(bool, (naming.only, naming.tags, naming.examples))) > 1:

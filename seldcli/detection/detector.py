@@ -14,7 +14,6 @@ from seldcli.detection.listening import Ear, Listener
 from seldcli.detection.tagger import Tagger
 from seldcli.detection.taglist import read_tag_list, typed_tags
 from seldcli.detection.tags import AnyTag, ChosenTags
-from seldcli.detection.yamnet import find_tagger
 from seldcli.errors import SeldError
 from seldcli.events import Events, Spans
 from seldcli.events.frames import ROUNDING
@@ -22,6 +21,7 @@ from seldcli.events.spans import Runs
 from seldcli.io.atomic import is_stream, streaming
 from seldcli.io.audio import Recording, Samples, open_audio
 from seldcli.io.labels.writer import write_pieces, write_spans
+from seldcli.io.yamnet import find_tagger
 from seldcli.linking import check_options, tidy
 from seldcli.locate import RATE, locate
 from seldcli.microphones import FOA, Microphones

@@ -2,12 +2,10 @@
 
 import hashlib
 import io
-import os
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +14,9 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.schema_py_generated import Model
 from flatbuffers.table import Table
 
-from seldcli.detection import yamnet
 from seldcli.errors import InputError
 from seldcli.geometry import unit
+from seldcli.io import yamnet
 
 USUAL_RATE = 16_000  # Hz, of a model that states none
 _MAX_BYTES = 2 << 30  # of a flatbuffer
@@ -62,7 +60,7 @@ class Tagger:
             # Its scores come in steps of 1/256, which round most of them to 0. So we run the last layer.
             Model.GetRootAs(content).Subgraphs(0).OutputsAsNumpy()[0] = yamnet.EMBEDDING
         try:
-            with _quiet_stderr():
+            with yamnet.quiet_stderr():
                 self._start(bytes(content), rate)
         except (ValueError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error):
             raise InputError(path, "is damaged, or is no LiteRT model; fetch it again") from None
@@ -178,16 +176,3 @@ def _stated_rate(content: bytes) -> int | None:
         table = Table(data, table.Indirect(table.Vector(offset) if is_list else table.Pos + offset))
     offset = table.Offset(4)  # sample_rate
     return struct.unpack_from("<I", data, table.Pos + offset)[0] if offset else None
-
-
-@contextmanager
-def _quiet_stderr() -> Iterator[None]:
-    """LiteRT announces itself on the process's standard error, and has no switch for that."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

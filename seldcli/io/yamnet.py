@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from seldcli.errors import SeldError
@@ -20,14 +22,36 @@ EMBEDDING, WEIGHTS, BIAS = 115, 116, 117  # the tensors that enter its last laye
 _TIMEOUT = 20  # seconds without an answer
 
 
-def find_tagger(given: Path | None = None) -> Path:
-    """The file given, else $SELD_TAGGER, else YAMNet, which is downloaded the first time."""
+def cached_path() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "seld-tagger/yamnet.tflite"
+
+
+def tagger_at_hand(given: Path | None = None) -> Path | None:
+    """The file given, else $SELD_TAGGER, else YAMNet if it has been downloaded."""
     if named := given or os.environ.get(TAGGER_VARIABLE):
         return Path(named)
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "seld-tagger/yamnet.tflite"
-    if not path.exists():
-        _download(path)
-    return path
+    return cached_path() if cached_path().exists() else None
+
+
+def find_tagger(given: Path | None = None) -> Path:
+    """As `tagger_at_hand`, but YAMNet is downloaded the first time."""
+    if path := tagger_at_hand(given):
+        return path
+    _download(cached_path())
+    return cached_path()
+
+
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """LiteRT announces itself on the process's standard error, and has no switch for that."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _download(path: Path) -> None:
