@@ -34,7 +34,7 @@ def parse(arguments):
     values, surplus, _ = command.make_parser(context).parse_args(list(rest))
     if surplus:
         raise click.UsageError(f"surplus arguments {surplus}")
-    if {"-h", "--help", "--version"}.isdisjoint(rest):
+    if {"-h", "--help", "--version", "--list-tags"}.isdisjoint(rest):
         for parameter in command.params:
             is_variable = re.search(r"\$|{}", str(values.get(parameter.name)))
             if parameter.name not in READ_A_FILE and not is_variable:
