@@ -83,6 +83,15 @@ def test_a_step_is_taken_on_apple_silicon(optimiser):
     assert sum(len(each.state) for each in steppers) == len(parameters)
 
 
+@pytest.mark.parametrize(("device", "pins"), [("cpu", 0), ("mps", 0), ("cuda", 4)])
+def test_a_batch_reaches_cuda_from_pinned_memory_without_waiting(monkeypatch, device, pins):
+    pinned, unawaited = [], []
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: pinned.append(tensor) or tensor)
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, __, non_blocking=False: unawaited.append(non_blocking))
+    Batch(*torch.zeros(4, 1)).to(torch.device(device))
+    assert len(pinned) == sum(unawaited) == pins
+
+
 def test_a_loss_stays_on_its_device_until_it_is_read():
     """Reading a fake tensor's value is an error."""
     with FakeTensorMode():
@@ -97,7 +106,7 @@ def test_beside_a_gpu_the_other_cores_load(monkeypatch, processes, cores, loader
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(ranks_module, "choose_device", torch.device)
     ranks = ranks_module.choose_ranks("cuda", cores, 8)
-    assert (ranks.cores, ranks.loaders) == (1, loaders)
+    assert (ranks.cores, ranks.loaders) == (1, loaders if sys.platform == "linux" else 0)
     monkeypatch.setenv("SELD_LOADERS", "many")
     with pytest.raises(SeldError, match="whole number"):
         ranks_module.choose_ranks("cuda", cores, 8)

@@ -24,7 +24,7 @@ from seldcli.presets import feature_spec
 from seldcli.recordings.labelled import choose_classes, find_labelled
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.training import TrainingOptions
-from seldcli.training import budget, loop, prefetch
+from seldcli.training import budget, loop
 from seldcli.training.budget import Budget, batch_size, usual_steps
 from seldcli.training.checkpoint import History
 from seldcli.training.data import Segments
@@ -106,6 +106,21 @@ def test_the_default_is_logged_and_outlasts_a_change_of_default(train, monkeypat
     assert weights_and_curve(tmp_path / "m") == weights_and_curve(tmp_path / "unbroken")
 
 
+def test_segments_are_drawn_in_proportion_to_their_weights(segments):
+    def visits(weights):
+        examples = [
+            replace(each, weight=weight) for each, weight in zip(segments.examples, weights, strict=True)
+        ]
+        weighted = Segments(examples, segments.spec, RECIPE, 0)
+        return np.stack([weighted._order(epoch) for epoch in range(200)])
+
+    assert np.array_equal(visits([3, 3, 3, 3]), visits([1, 1, 1, 1]))
+    drawn = visits([6, 2, 1, 1])
+    assert drawn.shape == visits([1, 1, 1, 1]).shape
+    shares = np.bincount(segments.starts[drawn.ravel(), 0]) / drawn.size
+    assert shares == pytest.approx([0.6, 0.2, 0.1, 0.1], abs=0.02)
+
+
 def interrupt_at(number, monkeypatch):
     calls, step = count(), loop.Loop._step
 
@@ -159,8 +174,8 @@ def test_loading_leaves_the_callers_state_and_no_descriptors(segments):
         state, threads = torch.get_rng_state(), torch.get_num_threads()
         descriptors = len(list(Path("/proc/self/fd").iterdir()))
         alone = load(0)
-        assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
         assert load(2) == alone
+        assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
         assert torch.get_rng_state().equal(state) and torch.get_num_threads() == threads
 
 
@@ -168,10 +183,12 @@ def test_loading_leaves_the_callers_state_and_no_descriptors(segments):
 @pytest.mark.parametrize("loaders", [0, 1])
 def test_a_file_cut_short_is_named(segments, tmp_path, loaders):
     example = segments.examples[0]
-    (path := tmp_path / "cut.npy").write_bytes(example.features.path.read_bytes()[:1000])
-    examples = [replace(example, features=replace(example.features, path=path))]
-    damaged = Segments(examples, segments.spec, RECIPE, 0)
-    with pytest.raises(InputError) as caught, prefetched(damaged, with_loaders(loaders)) as batches:
+    (path := tmp_path / "cut.npy").write_bytes(example.features.path.read_bytes())
+    copied = Segments(
+        [replace(example, features=replace(example.features, path=path))], segments.spec, RECIPE, 0
+    )
+    with pytest.raises(InputError) as caught, prefetched(copied, with_loaders(loaders)) as batches:
+        os.truncate(path, 1000)
         next(batches)
     assert str(caught.value) == f"{path}: was cut short while in use"
     assert not multiprocessing.active_children()
@@ -215,20 +232,11 @@ def test_workers_end_with_a_killed_parent(segments):
 
 
 @on_linux
-def test_little_shared_memory_means_fewer_workers(segments, monkeypatch, caplog):
-    size = sum(each.nbytes for each in segments.batch(0, np.random.default_rng(0)))
-    monkeypatch.setattr(prefetch.shutil, "disk_usage", lambda _: SimpleNamespace(free=5 * size))
-    with prefetched(segments, with_loaders(3)):
-        assert len(multiprocessing.active_children()) == 1
-    assert "room for 1 of 3" in caplog.text
-
-
-@pytest.mark.parametrize(("device", "pins"), [("cpu", False), ("mps", False), ("cuda", True)])
-def test_batches_are_pinned_for_cuda(segments, monkeypatch, device, pins):
-    asked = {}
-    monkeypatch.setattr(prefetch, "DataLoader", lambda _, **settings: asked.update(settings) or [])
-    with prefetched(segments, with_loaders(0, device)):
-        assert asked["pin_memory"] == pins
+def test_a_batch_is_not_overwritten_while_it_is_in_use(segments):
+    with prefetched(segments, with_loaders(0)) as alone, prefetched(segments, with_loaders(2)) as ahead:
+        for expected, (batch, _) in islice(zip(alone, ahead, strict=True), 7):
+            time.sleep(0.05)  # for the workers to get as far as they can
+            assert all(map(torch.equal, batch, expected.batch))
 
 
 def test_muon_by_shape_follows_its_polynomial_in_each_singular_value():

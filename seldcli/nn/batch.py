@@ -15,4 +15,7 @@ class Batch(NamedTuple):
     distance: Tensor  # as `active`, in metres
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+        """CUDA copies from pinned memory while it computes, and this batch may change meanwhile."""
+        if device.type == "cuda":
+            return Batch(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in self))
+        return Batch(*(tensor.to(device) for tensor in self))

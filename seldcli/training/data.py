@@ -20,8 +20,18 @@ _SMALLEST_FULL_BATCH = 8  # a tiny corpus repeats its segments to fill a batch, 
 _CALIBRATION_BATCH = 4
 
 
+def _in_proportion(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` indices in random order, each as often as its share of the weights says, rounded up or down."""
+    ends = np.cumsum(weights / weights.max())
+    evenly_spaced = (np.arange(count) + rng.random()) * ends[-1] / count
+    return rng.permutation(ends[:-1].searchsorted(evenly_spaced, "right"))
+
+
 class Segments:
-    """An epoch visits every segment once, each under a random pattern if the recipe has `spatial`."""
+    """An epoch visits every segment once, each under a random pattern if the recipe has `spatial`.
+
+    Where the examples' weights differ, an epoch is as long, and visits segments in proportion to them.
+    """
 
     def __init__(self, examples: Sequence[Example], spec: NetworkSpec, recipe: Recipe, seed: int) -> None:
         self.spec, self.recipe, self.seed = spec, recipe, seed
@@ -72,7 +82,12 @@ class Segments:
 
     def _shuffled(self, epoch: int) -> np.ndarray:
         """An epoch's indices of `starts`, shaped (batches, batch size)."""
-        order = np.random.default_rng([self.seed, epoch, 0]).permutation(len(self.starts))
+        rng = np.random.default_rng([self.seed, epoch, 0])
+        order = rng.permutation(len(self.starts))
+        weights = np.array([example.weight for example in self.examples], float)
+        size = self.per_epoch * self.batch_size
+        if weights.min() < weights.max():
+            order = order[_in_proportion(weights[self.starts[order, 0]], size, rng)]
         return np.resize(order, (self.per_epoch, self.batch_size))
 
     def _cut(self, example: Example, start: int) -> tuple[np.ndarray, Outputs]:

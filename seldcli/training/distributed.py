@@ -37,7 +37,6 @@ class Ranks:
         self.count = count
         self.rank = rank
         self.loaders = 0  # workers that make each process's batches ahead
-        self.neighbours = count  # the processes on this machine, with this one
 
     @property
     def leads(self) -> bool:
@@ -157,6 +156,10 @@ class _Forks(Ranks):
                 children.append(child)
                 self._pipes.append(ours)
             yield
+        except SeldError as error:
+            if not self.leads:
+                self._pipes[0].send(error)  # for the first to report, when they next meet
+            raise
         finally:
             if not self.leads:
                 os._exit(0)
@@ -174,6 +177,9 @@ class _Forks(Ranks):
                 self._pipes[0].send(value)
                 return self._pipes[0].recv()
             values = [value, *(pipe.recv() for pipe in self._pipes)]
+            for each in values:
+                if isinstance(each, SeldError):
+                    raise each
             for pipe in self._pipes:
                 pipe.send(values)
         except (EOFError, ConnectionError):
@@ -194,29 +200,32 @@ def _most_forks(cores: int, batch: int) -> int:
     return max((count for count in counts if batch % count == 0), default=1)
 
 
-def _processes(device: torch.device, cores: int, batch: int) -> Ranks:
-    """Those of `torchrun`; else forks, where they would use half of the cores or more; else this process."""
-    launched = int(os.environ.get("WORLD_SIZE", 1))
-    if launched > 1:
-        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        ranks = _Torchrun(device, batch, max(1, cores // neighbours), launched, int(os.environ["RANK"]))
-        ranks.neighbours = neighbours
-        return ranks
-    forks = _most_forks(cores, batch) if device.type == "cpu" and sys.platform == "linux" else 1
-    if forks > 1 and 2 * forks >= cores:
-        return _Forks(device, batch // forks, 1, forks)
-    return Ranks(device, batch, cores)
+def _loaders(spare_cores: int) -> int:
+    """A worker for each core that the network leaves free, or as SELD_LOADERS says. They are forks."""
+    asked = os.environ.get("SELD_LOADERS", "")
+    if asked and not asked.isdecimal():
+        raise SeldError(f"SELD_LOADERS must be a whole number, not {asked!r}")
+    if sys.platform != "linux":
+        return 0
+    return int(asked) if asked else min(spare_cores, _MOST_LOADERS)
 
 
 def choose_ranks(device_name: str | None, cores: int, batch: int) -> Ranks:
-    """The processes, with a loader on each core that the network can spare, or as SELD_LOADERS says."""
-    ranks = _processes(choose_device(device_name), cores, batch)
-    own_cores = max(1, cores // ranks.neighbours)
-    if ranks.device.type != "cpu":
-        ranks.cores = 1
-    ranks.loaders = min(own_cores - ranks.cores, _MOST_LOADERS)
-    if asked := os.environ.get("SELD_LOADERS"):
-        if not asked.isdecimal():
-            raise SeldError(f"SELD_LOADERS must be a whole number, not {asked!r}")
-        ranks.loaders = int(asked)
+    """Those of `torchrun`; else forks, where they would use half of the cores or more; else this process."""
+    device = choose_device(device_name)
+    launched = int(os.environ.get("WORLD_SIZE", 1))
+    forks = _most_forks(cores, batch) if device.type == "cpu" and sys.platform == "linux" else 1
+    ranks: Ranks
+    if launched > 1:
+        own_cores = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        ranks = _Torchrun(device, batch, own_cores, launched, int(os.environ["RANK"]))
+    elif forks > 1 and 2 * forks >= cores:
+        own_cores = cores // forks
+        ranks = _Forks(device, batch // forks, 1, forks)
+    else:
+        own_cores = cores
+        ranks = Ranks(device, batch, cores)
+    if device.type != "cpu":
+        ranks.cores = 1  # which only hands the GPU its work
+    ranks.loaders = _loaders(own_cores - ranks.cores)
     return ranks

@@ -200,7 +200,7 @@ class Loop:
         began = self._seconds()
         # Each process has its own running statistics, and the model keeps those of the first.
         self.ranks.copy_from_leader(list(self.network.buffers()))
-        figures = validation.score(self.network.eval())
+        figures = validation.score(self.network.eval(), self.ranks.map)
         self.network.train()
         self.validation_seconds = self._seconds() - began
         return figures
@@ -234,4 +234,6 @@ def _in_words(point: dict[str, float]) -> str:
         text += f", direction error {point['le']:.1f}°"
     if "rel_distance_error" in point:
         text += f", relative distance error {point['rel_distance_error']:.2f}"
+    if "false_alarms_per_hour" in point:
+        text += f", {point['false_alarms_per_hour']:.0f} false alarms an hour"
     return text

@@ -1,31 +1,33 @@
 """A process's batches in order, made ahead by workers if it has any.
 
 A batch depends on the seed and its number alone, so it is the same whoever makes it, and whenever.
+Workers fill a few shared batches in turn. Torch's DataLoader makes new shared memory for each, which cost
+as much as the loading itself, and is limited by the size of /dev/shm.
 """
 
 import itertools
-import logging
-import shutil
-import sys
-from collections.abc import Iterator
+import mmap
+import multiprocessing
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch import Tensor
 
 from seldcli.errors import SeldError
-from seldcli.jobs.workers import attempt, start_worker
+from seldcli.jobs.workers import start_worker
 from seldcli.nn.batch import Batch
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks
 from seldcli.training.perturb import perturb, strength_at
 
-log = logging.getLogger(__name__)
-
-_AHEAD = 2  # batches that each worker keeps ready
-_SHARED_MEMORY = "/dev/shm"  # through which they travel
+_AHEAD = 2  # batches for each worker
 
 
 class Loaded(NamedTuple):
@@ -33,76 +35,66 @@ class Loaded(NamedTuple):
     seed: int  # for the step's dropout
 
 
-class _Steps(Dataset[Loaded | SeldError]):
-    """What one process trains on, by the number of the step."""
-
-    def __init__(self, segments: Segments, ranks: Ranks) -> None:
-        self.segments, self.ranks = segments, ranks
-
-    def __getitem__(self, step: int) -> Loaded | SeldError:
-        return attempt(self._load, step)  # DataLoader would put a traceback into an error's text
-
-    def _load(self, step: int) -> Loaded:
-        segments, recipe = self.segments, self.segments.recipe
-        number = step * self.ranks.count + self.ranks.rank
-        rng = np.random.default_rng([segments.seed, number, 1])
-        seed = int(rng.integers(2**31))
-        batch = segments.batch(number, rng)
-        strength = strength_at(step) if recipe.ramp else 1.0
-        return Loaded(perturb(batch, segments.spec.features, recipe.augment, rng, strength), seed)
+def _load(segments: Segments, ranks: Ranks, step: int) -> Loaded:
+    """What this process trains on in a step."""
+    recipe = segments.recipe
+    number = step * ranks.count + ranks.rank
+    rng = np.random.default_rng([segments.seed, number, 1])
+    seed = int(rng.integers(2**31))
+    batch = segments.batch(number, rng)
+    strength = strength_at(step) if recipe.ramp else 1.0
+    return Loaded(perturb(batch, segments.spec.features, recipe.augment, rng, strength), seed)
 
 
-def _batch_bytes(segments: Segments) -> int:
-    spec, features = segments.spec, segments.spec.features
-    labels = 5 * spec.tracks * spec.classes  # an activity, a vector and a distance in each cell
-    per_frame = features.maps * features.per_label * features.bins + labels
-    return segments.batch_size * segments.frames * per_frame * torch.float32.itemsize
+def _shared_like(tensor: Tensor) -> Tensor:
+    """In memory that forks share."""
+    return torch.frombuffer(mmap.mmap(-1, tensor.nbytes), dtype=tensor.dtype).view(tensor.shape)
 
 
-def _workers(segments: Segments, ranks: Ranks) -> int:
-    """The process's loaders, as far as shared memory holds their batches. A container may have only 64 MB."""
-    if not ranks.loaders or sys.platform != "linux":
-        return 0
-    batches = shutil.disk_usage(_SHARED_MEMORY).free // (ranks.neighbours * _batch_bytes(segments))
-    in_use = 2  # the step's batch, and the one before until it is freed
-    workers = min(ranks.loaders, max(batches - in_use, 0) // _AHEAD)
-    if workers < ranks.loaders and ranks.leads:
-        log.warning(
-            f"{_SHARED_MEMORY} has room for {workers} of {ranks.loaders} loading workers; "
-            "enlarge it to train faster (in Docker, with --shm-size)"
-        )
-    return workers
+# Set only in a worker, which inherits them and so need not unpickle a corpus.
+_worker_load: Callable[[int], Loaded]
+_worker_slots: Sequence[Batch]
 
 
-def _raised(result: Loaded | SeldError) -> Loaded:
-    if isinstance(result, SeldError):
-        raise result
-    return result
+def _start_loader(load: Callable[[int], Loaded], slots: Sequence[Batch]) -> None:
+    global _worker_load, _worker_slots
+    _worker_load, _worker_slots = load, slots
+    torch.set_num_threads(1)  # the parent's threads do not exist in a fork
+    start_worker()
+
+
+def _fill(step: int) -> int:
+    """In a worker, put a step's batch in its slot, and return its seed."""
+    batch, seed = _worker_load(step)
+    for shared, tensor in zip(_worker_slots[step % len(_worker_slots)], batch, strict=True):
+        shared.copy_(tensor)
+    return seed
+
+
+def _from_workers(pool: Executor, slots: Sequence[Batch], first_step: int) -> Iterator[Loaded]:
+    """A slot is filled again once the batch after it is asked for."""
+    seeds = deque(pool.submit(_fill, first_step + ahead) for ahead in range(len(slots)))
+    for step in itertools.count(first_step):
+        yield Loaded(slots[step % len(slots)], seeds.popleft().result())
+        seeds.append(pool.submit(_fill, step + len(slots)))
 
 
 @contextmanager
 def prefetched(segments: Segments, ranks: Ranks, first_step: int = 0) -> Iterator[Iterator[Loaded]]:
-    """The batch of each step from `first_step` on, without end. The workers end with the block."""
-    workers = _workers(segments, ranks)
-    loader = DataLoader(
-        _Steps(segments, ranks),
-        batch_size=None,
-        sampler=itertools.count(first_step),
-        num_workers=workers,
-        prefetch_factor=_AHEAD if workers else None,
-        multiprocessing_context="fork" if workers else None,
-        worker_init_fn=lambda _: start_worker(),
-        pin_memory=ranks.device.type == "cuda",
-        generator=torch.Generator(),  # or it would draw a seed from the global one
+    """Each step's batch from `first_step` on, valid until the next is taken. Workers end with the block."""
+    load = partial(_load, segments, ranks)
+    if not ranks.loaders:
+        yield map(load, itertools.count(first_step))
+        return
+    sample = load(first_step).batch
+    slots = [Batch(*map(_shared_like, sample)) for _ in range(1 + _AHEAD * ranks.loaders)]
+    pool = ProcessPoolExecutor(
+        ranks.loaders, multiprocessing.get_context("fork"), _start_loader, (load, slots)
     )
-    results = iter(loader)
     try:
-        yield map(_raised, results)
-    except RuntimeError as error:
-        if "DataLoader worker" not in str(error):  # torch raises this wherever the step happens to be
-            raise
+        yield _from_workers(pool, slots, first_step)
+    except BrokenProcessPool:
         problem = "a loading worker was killed, perhaps for lack of memory"
         raise SeldError(problem, "resume with SELD_LOADERS=0") from None
     finally:
-        if workers:  # they would otherwise last as long as any traceback that holds `results`
-            results._shutdown_workers()  # type: ignore[attr-defined]
+        pool.shutdown(cancel_futures=True)
