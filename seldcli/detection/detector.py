@@ -41,7 +41,7 @@ class Detector:
     def __init__(self, naming: NamingOptions = NamingOptions()) -> None:
         if sum(map(bool, (naming.only, naming.tags, naming.examples))) > 1:
             raise SeldError("the classes come from just one of only, tags and examples")
-        tagger = Tagger(find_tagger(naming.tagger), naming.tagger_rate)
+        tagger = Tagger(find_tagger(naming.tagger), naming.tagger_rate, with_texture=bool(naming.examples))
         self._ear = Ear(tagger)
         self._namer: AnyTag | ChosenTags | LearntClasses
         if naming.examples:

@@ -12,6 +12,7 @@ from seldcli.detection.listening import Ear
 from seldcli.detection.tagger import Heard, mean_heard, sigmoid
 from seldcli.detection.tags import handicaps, names_a_source
 from seldcli.errors import InputError
+from seldcli.geometry import unit
 from seldcli.io.corpus import walk
 from seldcli.spec.audio import AUDIO_SUFFIXES
 from seldcli.spec.common import MAX_CLASSES
@@ -26,15 +27,15 @@ _NOISES = {
     clips.burst: (20, 0.3),
     clips.taps: (20, 0.3),
 }
-_SHARPNESS = 4.0  # of the kernel, on the cosine between embeddings
+_TIMBRE, _TEXTURE = 2.0, 8.0  # the sharpness of the kernel in the cosine of each
 _RIDGE = 0.3
 
 # A class's evidence is its regression, about 1 for a clip of its own, with two views of the tags added.
 _BY_OWN_TAGS = 0.06  # for each logit of the tags that its clips have most
 _TAG_SPREAD = 1.5  # logits; a tag that lies this far below its clips' best counts 1/e as much
-_BY_STRANGE_TAG = 0.14  # off, for the logarithm of the most that any tag scores over what its clips have
+_BY_STRANGE_TAG = 0.2  # off, for the logarithm of the most that any tag scores over what its clips have
 _FAINT = 0.02  # a score that any tag may have by chance
-_ENOUGH = 0.22  # evidence for a confidence of 0.5
+_ENOUGH = 0.16  # evidence for a confidence of 0.5
 _STEEPNESS = 6.0  # log odds for each unit of evidence
 
 
@@ -85,7 +86,7 @@ class LearntClasses:
             self._own_tags[:] = 0
 
     def __call__(self, heard: Heard) -> tuple[int, float]:
-        likeness = self._kernel(heard.timbre) @ self._coefficients
+        likeness = self._kernel(_point(heard)) @ self._coefficients
         label = int(likeness.argmax())
         own = self._own_tags[label] @ (heard.logits - self._handicaps)
         log_scores = -np.logaddexp(0, -heard.logits)
@@ -95,13 +96,18 @@ class LearntClasses:
 
     def _fit(self, samples: Sequence[_Sample]) -> None:
         """Regress 1 for a class's own clips and 0 for all else."""
-        self._points = np.array([each.heard.timbre for each in samples])
+        self._points = np.array([_point(each.heard) for each in samples])
         targets = np.array([[each.label == label for label in range(len(self.names))] for each in samples])
         ridge = np.diag([_RIDGE / each.weight for each in samples])
         self._coefficients = np.linalg.solve(self._kernel(self._points) + ridge, targets)
 
-    def _kernel(self, timbres: np.ndarray) -> np.ndarray:
-        return np.exp(_SHARPNESS * (timbres @ self._points.T - 1))
+    def _kernel(self, points: np.ndarray) -> np.ndarray:
+        """A Gaussian of the distance, since all points are equally far from zero."""
+        return np.exp(points @ self._points.T - self._points[0] @ self._points[0])
+
+
+def _point(heard: Heard) -> np.ndarray:
+    return np.concatenate([_TIMBRE**0.5 * heard.timbre, _TEXTURE**0.5 * unit(np.sqrt(heard.texture))])
 
 
 def _hear_clip(ear: Ear, path: Path, versions: int) -> list[Heard]:

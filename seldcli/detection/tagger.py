@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from ai_edge_litert.schema_py_generated import Model
+from ai_edge_litert.schema_py_generated import Model, ModelT
+from flatbuffers.builder import Builder
 from flatbuffers.table import Table
 
 from seldcli.errors import InputError
@@ -21,6 +22,7 @@ from seldcli.io import yamnet
 USUAL_RATE = 16_000  # Hz, of a model that states none
 _MAX_BYTES = 2 << 30  # of a flatbuffer
 _SECONDS = (0.01, 10.0)  # the shortest and longest input
+_MIDDLE_LAYERS = (65, 77, 89)  # tensors of YAMNet that still know how a sound is made
 _SUREST = 1 - 1e-6  # so that scores of 0 and 1 have logits
 
 
@@ -30,6 +32,7 @@ class Heard(NamedTuple):
     scores: np.ndarray  # (tags,), from 0 to 1
     logits: np.ndarray
     embedding: np.ndarray  # not negative; the scores, unless the model is YAMNet
+    texture: np.ndarray = np.zeros(0)  # the means of YAMNet's middle layers, if they were asked for
 
     @property
     def timbre(self) -> np.ndarray:
@@ -48,20 +51,18 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 class Tagger:
     """Hears `length` mono samples at `rate` Hz, and scores each of `tags`."""
 
-    def __init__(self, path: Path, rate: int | None = None) -> None:
+    def __init__(self, path: Path, rate: int | None = None, with_texture: bool = False) -> None:
         self.path = path
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(path, "is too large for a LiteRT model")
-        content = bytearray(path.read_bytes())
+        content = path.read_bytes()
         self.is_yamnet = hashlib.sha256(content).hexdigest() == yamnet.SHA256
         if len(content) == yamnet.SIZE and not self.is_yamnet:
             raise InputError(path, f"is a damaged copy of YAMNet; fetch it again from {yamnet.URL}")
-        if self.is_yamnet:
-            # Its scores come in steps of 1/256, which round most of them to 0. So we run the last layer.
-            Model.GetRootAs(content).Subgraphs(0).OutputsAsNumpy()[0] = yamnet.EMBEDDING
+        self._middle_layers = _MIDDLE_LAYERS if with_texture else ()
         try:
             with yamnet.quiet_stderr():
-                self._start(bytes(content), rate)
+                self._start(content, rate)
         except (ValueError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error):
             raise InputError(path, "is damaged, or is no LiteRT model; fetch it again") from None
 
@@ -70,7 +71,8 @@ class Tagger:
         output = self._run(window)
         if self.is_yamnet:
             logits = self._weights @ output + self._bias
-            return Heard(sigmoid(logits), logits, output)
+            texture = np.concatenate([np.zeros(0, np.float32), *map(self._mean, self._middle)])
+            return Heard(sigmoid(logits), logits, output, texture)
         if not np.isfinite(output).all():
             raise InputError(self.path, "gives scores that are not numbers")
         if self._gives_logits:
@@ -79,12 +81,16 @@ class Tagger:
         return Heard(scores, np.log(scores / (1 - scores)), scores)
 
     def _start(self, content: bytes, rate: int | None) -> None:
-        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        # YAMNet's scores come in steps of 1/256, which round most of them to 0. So we run its last layer.
+        model = (
+            _with_outputs(content, [yamnet.EMBEDDING, *self._middle_layers]) if self.is_yamnet else content
+        )
+        self._interpreter = Interpreter(model_content=model, num_threads=1)
         self.tags = _read_tags(self.path, content)
         self.rate = rate or _stated_rate(content) or USUAL_RATE
         self._prepare_input()
         if self.is_yamnet:
-            [self._output] = self._interpreter.get_output_details()
+            self._output, *self._middle = self._interpreter.get_output_details()
             tensors = {each["index"]: each for each in self._interpreter.get_tensor_details()}
             self._weights = self._values(tensors[yamnet.WEIGHTS])
             self._bias = self._values(tensors[yamnet.BIAS])
@@ -124,9 +130,12 @@ class Tagger:
         self._interpreter.invoke()
 
     def _run(self, window: np.ndarray) -> np.ndarray:
-        """The output, averaged over the model's own frames."""
         self._invoke(window)
-        values = self._values(self._output)
+        return self._mean(self._output)
+
+    def _mean(self, tensor: dict) -> np.ndarray:
+        """Over all axes but the last, such as the model's own frames."""
+        values = self._values(tensor)
         return values.reshape(-1, values.shape[-1]).mean(axis=0)
 
     def _values(self, tensor: dict) -> np.ndarray:
@@ -134,6 +143,14 @@ class Tagger:
         values = self._interpreter.get_tensor(tensor["index"]).astype(np.float32)
         scale, zero = tensor["quantization"]
         return (values - zero) * scale if scale else values
+
+
+def _with_outputs(content: bytes, tensors: list[int]) -> bytes:
+    model = ModelT.InitFromPackedBuf(content)
+    model.subgraphs[0].outputs = tensors
+    builder = Builder(len(content))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 def _list_beside(path: Path) -> Path:
