@@ -103,9 +103,9 @@ def score(
 
 
 def train(
-    inputs: AnyPath | Sequence[AnyPath],
-    labels: AnyPath | Sequence[AnyPath],
-    out: AnyPath,
+    inputs: AnyPath | Sequence[AnyPath] = (),
+    labels: AnyPath | Sequence[AnyPath] = (),
+    out: AnyPath | None = None,
     *,
     array: AnyArray | None = None,
     format: str | None = None,
@@ -116,8 +116,11 @@ def train(
     """Do what `seld train` does, and return the path of the model, which is `out`.
 
     `options` are the command's, such as `model`, `steps`, `minutes`, `val`, `classes`, `resume` and `force`.
-    `parent` stands for `--from`, and `cores` for `-j`.
+    `parent` stands for `--from`, and `cores` for `-j`. With `sounds`, and perhaps `background`, it trains
+    from clips and takes no `inputs`.
     """
+    if out is None:
+        raise TypeError("train() needs `out`, the path of the model")
     from seldcli.training import job
 
     reading = _audio_options(array, format, channels, orientation)
