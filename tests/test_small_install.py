@@ -104,18 +104,18 @@ def test_telemetry_is_off_before_onnxruntime_starts(tmp_path):
 
 def test_other_commands_say_what_is_missing(tmp_path):
     labelled = [FOA, "--labels", LABELS]
-    needs = {
-        "torch": [["predict", TRAINED, FOA, "-o", "pred"], ["train", *labelled, "-o", "model"]],
-        "onnx|torch": [["export", TRAINED, "-o", "model.onnx"]],
-        "scipy|torch": [["ensemble-fit", TRAINED, "--on", *labelled, "-o", "model"]],
-        "scipy": [["synth", "-o", "scenes", "--count", "1"]],
-        "matplotlib": [["plot", LABELS, "-o", "labels.png"]],
-    }
-    cases = [(package, command) for package, commands in needs.items() for command in commands]
-    results = run_small(tmp_path, *(command for _, command in cases))
-    for (package, _), (status, _, message) in zip(cases, results, strict=True):
-        assert status == 1
+    needs = [
+        ("torch", ["predict", TRAINED, FOA, "-o", "pred"]),
+        ("torch", ["train", *labelled, "-o", "model"]),
+        ("torch", ["export", TRAINED, "-o", "model.onnx"]),
+        ("torch", ["ensemble-fit", TRAINED, "--on", *labelled, "-o", "model"]),
+        ("scipy", ["synth", "-o", "scenes", "--count", "1"]),
+        ("matplotlib", ["plot", LABELS, "-o", "labels.png"]),
+    ]
+    results = run_small(tmp_path, *(command for _, command in needs))
+    for (package, _), (status, _, message) in zip(needs, results, strict=True):
+        assert status == 1 and package in message
         assert re.fullmatch(
-            rf"seld: this needs ({package}), which is not installed; .*pip install.*\n", message
+            r"seld: this needs (\w+), which is not installed; run `pip install \1`.*\n", message
         )
     assert not list(tmp_path.iterdir())

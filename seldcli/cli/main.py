@@ -29,12 +29,27 @@ from seldcli.cli.synth import synth
 from seldcli.cli.train import train, train_doa, train_sed
 from seldcli.errors import SeldError, lines
 
+_NOT_IN_SMALL_INSTALL = ("torch", "scipy", "matplotlib", "librosa", "onnx")
+
+
+def _is_installed(package: str) -> bool:
+    from importlib.util import find_spec
+
+    try:
+        return find_spec(package) is not None
+    except ImportError:
+        return False
+
 
 def _missing_package(error: ImportError) -> SeldError:
+    """It names the other absent packages too, since the command may need those next."""
     package = (error.name or "").partition(".")[0]
-    if isinstance(error, ModuleNotFoundError) and package not in ("", "seldcli"):
-        return SeldError(f"this needs {package}, which is not installed", f"run `pip install {package}`")
-    return SeldError(f"a package that this needs cannot be imported: {error}", "install seld again with pip")
+    if not isinstance(error, ModuleNotFoundError) or package in ("", "seldcli"):
+        return SeldError(f"a package that this needs cannot be imported: {error}", "install seld again")
+    advice = f"run `pip install {package}`"
+    if others := [each for each in _NOT_IN_SMALL_INSTALL if each != package and not _is_installed(each)]:
+        advice += f", or install seld in full, which also adds {', '.join(others)}"
+    return SeldError(f"this needs {package}, which is not installed", advice)
 
 
 class _Seld(click.Group):
