@@ -2,12 +2,17 @@
 # Table 2 of Mazzon et al. (2019): each split is predicted by an FOA model of the other three, and all four
 # are scored together.
 #
-#   examples/mazzon-table2.sh DATASET OUT [TRAINING OPTIONS]
+#   [BASELINE=1] examples/mazzon-table2.sh DATASET OUT [TRAINING OPTIONS]
 #
-# DATASET holds foa_dev and metadata_dev of TAU Spatial Sound Events 2019.
+# DATASET holds foa_dev and metadata_dev of TAU Spatial Sound Events 2019. BASELINE adds the table's first row,
+# in OUT/baseline, and needs mic_dev.
 
 set -euo pipefail
 source "$(dirname "$0")/mazzon-common.sh"
+
+if [[ ${BASELINE:-} ]]; then
+    ARRAY=mic "$(dirname "$0")/baseline-2019.sh" "$data" "$out/baseline" "${@:3}"
+fi
 
 extract foa n3d
 for split in 1 2 3 4; do

@@ -180,6 +180,8 @@ def network_spec(
     events = [each.events for each in recordings if len(each.events)]
     if recipe.head == "softmax" and any(map(_has_three_at_once, events)):
         log.warning("the labels have three or more sources at once, which the softmax head can barely report")
+    if "spatial" in recipe.augment and not features.can_be_swapped:
+        log.warning(f"the preset {features.preset} has a cue with no `swap`, so no segment is turned")
     tracks = max((Targets.of(each).tracks for each in events), default=1)
     return NetworkSpec(
         name,
