@@ -35,8 +35,9 @@ class SeveralErrors(SeldError):
     """The errors of several files, so that the user can mend them all at once."""
 
     def __init__(self, errors: Sequence[SeldError]) -> None:
-        super().__init__("\n".join(map(str, errors)))
-        self.errors = list(errors)
+        by_text = {str(each): each for each in errors}  # a plug-in's mistake comes once for every file
+        super().__init__("\n".join(by_text))
+        self.errors = list(by_text.values())
         self.args = (self.errors,)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import librosa
 import numpy as np
+import plane_waves
 import pytest
 import torch
 from test_examples import data, dataset_2019, example, files_in, lay_out, out, recordings, shell  # noqa: F401
@@ -12,8 +13,8 @@ from torch import nn
 
 from seldcli.features.extract import compute
 from seldcli.geometry import to_vectors
-from seldcli.io.modelfile import read_model
-from seldcli.model import NetworkSpec
+from seldcli.io.modelfile import read_model, write_model
+from seldcli.model import Model, NetworkSpec
 from seldcli.nn.batch import Batch
 from seldcli.nn.heads import HEADS, Raw
 from seldcli.nn.networks import design
@@ -93,6 +94,31 @@ def test_2020s_loss_is_the_root_of_the_sum_over_the_active_values():
     assert head.joint_loss(raw, batch, recipe).item() == pytest.approx(np.log(2) + 1000 * 0.5 / 3)
     head.joint_loss(raw, Batch(None, *(0 * each for each in batch[1:])), recipe).backward()
     assert not direction.grad.any()  # a silent batch gives zeros, where the official loss gives NaN
+
+
+@pytest.mark.parametrize("name", ["seldnet-2019", "seldnet-2020"])
+def test_a_baseline_is_exported_with_its_own_features_and_head(seld, tmp_path, name):
+    chosen = design(name)
+    spec = NetworkSpec(name, chosen.paper.head, feature_spec(chosen.preset, "foa"), 2, width=0.125)
+    torch.manual_seed(0)
+    tensors = {f"joint.{key}": each.numpy() for key, each in chosen.build(spec).state_dict().items()}
+    write_model(tmp_path / "m", Model(("a", "b"), (0.5, 0.5), tensors, {"joint": spec}))
+    seld("export", tmp_path / "m", "-o", tmp_path / "m.onnx")
+    take = tmp_path / "take.wav"
+    plane_waves.save(take, plane_waves.record(plane_waves.noise(7), plane_waves.PLACES[0]))
+    for model in ("m", "m.onnx"):
+        seld(
+            "predict",
+            tmp_path / model,
+            take,
+            "-o",
+            tmp_path / f"{model}.csv",
+            "--raw",
+            tmp_path / f"raw-{model}",
+        )
+    by_torch, by_onnx = (np.load(tmp_path / f"raw-{model}/take.npy") for model in ("m", "m.onnx"))
+    assert len(by_torch) == 70 and by_torch.std(axis=0).max() > 1e-3
+    np.testing.assert_allclose(by_onnx, by_torch, atol=1e-3)
 
 
 def test_table_2_can_start_with_the_baseline_on_mic(dataset_2019, example, out):

@@ -1,9 +1,9 @@
 """Plug-ins as users write them. The network is the released manual's; the others are today's."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,11 @@ from click.shell_completion import ShellComplete
 from manual_text import ROOT, code_blocks
 
 import seldcli
-from seldcli import plugins
+from seldcli import plugins, predict
 from seldcli.cli.main import seld as command
 from seldcli.features.extract import compute
 from seldcli.features.patterns import feature_patterns
 from seldcli.io.modelfile import read_model, write_model
-from seldcli.model import NetworkSpec
 from seldcli.presets import feature_spec
 
 NETWORK = (Path(__file__).parent / "released/tiny_network.py").read_text()
@@ -28,6 +27,7 @@ DOCUMENTED_NETWORK, HEAD, FEATURES = code_blocks(ROOT / "docs/plugins.md", "pyth
 def only_built_in():
     yield
     plugins.forget()
+    predict._loaded.cache_clear()  # a real command is a process of its own
 
 
 @pytest.fixture
@@ -128,12 +128,9 @@ def test_a_name_in_a_model_imports_nothing(seld, scenes, untrained, write, tmp_p
     monkeypatch.chdir(tmp_path)
     for name in ("tiny", "tiny.py", str(file)):
         model = read_model(untrained)
-        values = vars(model.networks["joint"]).copy()
-        if field == "cue":
-            values["features"] = type(values["features"])(**{**vars(values["features"]), "cues": (name,)})
-        else:
-            values[field] = name
-        model.networks["joint"] = NetworkSpec(**values)
+        spec = model.networks["joint"]
+        change = {"features": replace(spec.features, cues=(name,))} if field == "cue" else {field: name}
+        model.networks["joint"] = replace(spec, **change)
         write_model(tmp_path / "m", model)
         assert repr(name) in seld("predict", tmp_path / "m", scenes / "foa", "-o", "out", status=1).stderr
     assert not (tmp_path / "ran").exists()
@@ -170,9 +167,9 @@ def test_a_head_trains_by_its_own_loss(seld, train, scenes, write, tmp_path):
     train(
         tmp_path / "m", "--model", "tiny", "--head", "focal", *plugin, "--plugin", write(NETWORK, "tiny.py")
     )
-    predict = "predict", tmp_path / "m", scenes / "foa", "-j1", "-o", tmp_path / "pred"
-    assert "head 'focal'" in seld(*predict, "--plugin", tmp_path / "tiny.py", status=1).stderr
-    seld(*predict, "--plugin", tmp_path / "tiny.py", *plugin)
+    words = "predict", tmp_path / "m", scenes / "foa", "-j1", "-o", tmp_path / "pred"
+    assert "head 'focal'" in seld(*words, "--plugin", tmp_path / "tiny.py", status=1).stderr
+    seld(*words, "--plugin", tmp_path / "tiny.py", *plugin)
 
 
 @pytest.mark.parametrize("array", ["foa", "mic", "stereo"])
@@ -269,8 +266,7 @@ def test_a_mistake_is_named_with_its_file_and_line(train, write, tmp_path, sourc
     ]
     faulty = source.replace(old, new)
     file = write(faulty)
-    lines = train(tmp_path / "m", *choice, "--plugin", file, status=1).stderr.splitlines()
-    (line,) = lines
+    (line,) = train(tmp_path / "m", *choice, "--plugin", file, status=1).stderr.splitlines()
     assert line.startswith(f"seld: {file}:{line_of(at, faulty)}: ") and message in line
 
 
@@ -303,6 +299,7 @@ def test_an_installed_plugin_needs_no_option_and_its_edit_outdates(seld, train, 
 
     def predicted_at():
         plugins.forget()
+        predict._loaded.cache_clear()
         seld("predict", model, scenes / "foa/scene_0000.wav", "-o", tmp_path / "pred")
         return (tmp_path / "pred/scene_0000.csv").stat().st_mtime_ns
 
@@ -327,7 +324,7 @@ def test_built_in_work_never_looks_for_installed_plugins(scenes, untrained, tmp_
         f"for words in {[list(map(str, words)) for words in runs]}:\n    seld(words, standalone_mode=False)\n"
         "assert 'seldcli.plugins' in sys.modules and 'seldcli.plugins.loading' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, env=os.environ)
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
 def test_completion_lists_the_built_in_names_and_runs_no_plugin(write, tmp_path):

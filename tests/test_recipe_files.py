@@ -127,7 +127,8 @@ def test_weights_decide_how_often_a_folder_is_drawn(train, two_folders, write, t
     )
     segments, drawn = made[-1], Counter()
     for epoch in range(20):
-        drawn.update(segments.starts[index][0].weight for index in segments._shuffled(epoch).flat)
+        owners = segments.starts[segments._shuffled(epoch), 0]
+        drawn.update(segments.examples[owner].weight for owner in owners.flat)
     assert drawn[18] / drawn.total() == pytest.approx(18 / (18 + 3 * 2), abs=0.03)
 
 

@@ -1,6 +1,5 @@
 """`--recipe FILE.toml`: changes to a recipe's fields, and weights for folders. It needs no torch."""
 
-import math
 import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,7 +26,7 @@ class Rule(NamedTuple):
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value) and value <= _LARGEST
+    return type(value) in (int, float) and abs(value) <= _LARGEST  # which nan is not
 
 
 def _is_count(value: Any) -> bool:
