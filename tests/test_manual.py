@@ -17,7 +17,7 @@ from seldcli.cli.main import seld
 COMMANDS = {"seld": seld, **seld.commands}
 DOCUMENTS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = sorted(ROOT.glob("man/man?/*"))
-READ_A_FILE = ("array", "classes", "files_from")  # while they are parsed
+READ_A_FILE = ("array", "classes", "files_from", "plugin")  # while they are parsed
 
 
 def context_of(command):
