@@ -69,7 +69,8 @@ class Loop:
         self.per_epoch = steps_per_epoch(segments, ranks)
 
         batches_validated = validation.frames / (segments.batch_size * segments.frames) if validation else 0
-        self.validation_steps = _VALIDATION_COST * batches_validated  # its expected time, in steps
+        validators = min(ranks.count, len(validation.examples)) if validation else 1
+        self.validation_steps = _VALIDATION_COST * batches_validated / validators  # its expected time
         self.validation_seconds: float | None = None
         cheap_enough = math.ceil(_TRAINED_PER_VALIDATED * batches_validated / ranks.count)
         self.interval = max(cheap_enough, min(self.per_epoch, _LONGEST_EPOCH), _FEWEST_STEPS_BETWEEN)
