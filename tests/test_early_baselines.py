@@ -117,8 +117,8 @@ def test_a_baseline_is_exported_with_its_own_features_and_head(seld, tmp_path, n
             tmp_path / f"raw-{model}",
         )
     by_torch, by_onnx = (np.load(tmp_path / f"raw-{model}/take.npy") for model in ("m", "m.onnx"))
-    assert len(by_torch) == 70 and by_torch.std(axis=0).max() > 1e-3
-    np.testing.assert_allclose(by_onnx, by_torch, atol=1e-3)
+    assert len(by_torch) == 70 and by_torch.std(axis=0).max() > 2e-4
+    np.testing.assert_allclose(by_onnx, by_torch, atol=2e-5)
 
 
 def test_table_2_can_start_with_the_baseline_on_mic(dataset_2019, example, out):

@@ -155,6 +155,54 @@ def test_an_edit_outdates_what_the_plugin_made(seld, train, scenes, write, tmp_p
     assert predicted_at() != first and not is_current()
 
 
+FROM_SCRATCH = """
+from torch import nn
+
+from seldcli.nn.heads import Head, Raw
+from seldcli.nn.network import Design, Network
+from seldcli.nn.recipe import Recipe
+from seldcli.presets import Preset
+
+
+class Vectors(Head):
+    def __init__(self, spec, branch):
+        super().__init__()
+        self.output = branch(3 * spec.classes)
+
+    def forward(self, context):
+        return self.output(context).unflatten(-1, (1, -1, 3))
+
+    def joint_loss(self, raw, batch, recipe):
+        return (raw - batch.vectors[:, :, :1]).square().mean()
+
+    def decode(self, raw):
+        return Raw(raw.norm(dim=-1).clamp(max=1), raw, None)
+
+
+class Flat(Network):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.head = Vectors(spec, lambda outputs: nn.Linear(spec.features.maps, outputs))
+
+    def forward(self, features):
+        return self.head(features.mean(3).unflatten(2, (-1, self.spec.features.per_label)).mean(3).mT / 100)
+
+
+PRESETS = {"coarse": Preset({"foa": "intensity"}, {"bins": 8})}
+DESIGNS = {"flat": Design(Flat, "coarse", Recipe(head="vectors", distance=False), has_own_head=True)}
+"""
+
+
+def test_a_network_from_scratch_with_its_own_head_and_few_bands(seld, train, scenes, write, tmp_path):
+    plugin = "--plugin", write(FROM_SCRATCH)
+    options = "--model", "flat", *plugin, "--augment", "mask"
+    train(tmp_path / "m", *options, "--steps", 8)
+    take = scenes / "foa/scene_0000.wav"
+    assert seld("predict", tmp_path / "m", take, *plugin, "--threshold", 0.01, "-o", "-").stdout
+    assert "--no-distance" in train(tmp_path / "n", *options, "--distance", status=1).stderr
+    assert "only jointly" in train(tmp_path / "n", *options, command="train-sed", status=1).stderr
+
+
 def test_a_head_trains_by_its_own_loss(seld, train, scenes, write, tmp_path):
     plugin = "--plugin", write(HEAD)
     train(tmp_path / "plain", command="train-sed")
@@ -239,13 +287,14 @@ def test_a_cue_without_a_swap_is_not_turned(train, write, tmp_path):
         (NETWORK, "Recipe())", "Recipe)", "DESIGNS", "needs a seldcli.nn.recipe.Recipe"),
         (NETWORK, "features.maps", "features.channels", "encoder =", "AttributeError"),
         (NETWORK, "return Composed", "Composed", "DESIGNS", "must build a"),
-        (NETWORK, "bins // 8", "bins // 4", "DESIGNS", "fails to run on features shaped (2, 7, 35, 64)"),
+        (NETWORK, "bins // 8", "bins // 4", "DESIGNS", "fails to run tiny on features shaped (2, 7, 35, 64)"),
         (NETWORK, "(features.per_label, 8)", "(1, 8)", "DESIGNS", "gives activity shaped (2, 35, 1,"),
         (HEAD, ".mean()", "", "HEADS", "one number as its sed_loss"),
         (HEAD, "[:, :, :1]", "[:, :3]", "losses =", "ValueError"),
         (HEAD, ": Focal}", ": 1}", "HEADS", "must be a subclass"),
         (FEATURES, "return power /", "return power[1:] /", "CUES", "gives maps shaped (3,"),
         (FEATURES, "return power /", "return np.nan * power /", "CUES", "not finite"),
+        (FEATURES, '"stereo": "shares"}', '"stereo": "shares"}, {"bins": 8}', '"shares": P', "seldnet"),
         (FEATURES, "axes=1)", "axes=1)[0]", "CUES", "gives maps shaped"),
         (FEATURES, "** 2, spec)", "** 2)", "power =", "TypeError"),
         (

@@ -20,11 +20,11 @@ def try_out(design: Design, spec: NetworkSpec, suspect: Definition) -> None:
     batch = Batch(maps, active, torch.zeros(*active.shape, 3), active)
 
     with torch.random.fork_rng(devices=[]), torch.no_grad():
-        with suspect.running("be built"):
+        with suspect.running(f"build {spec.name}"):
             network = design.build(spec)
         if not (isinstance(network, Network) and isinstance(getattr(network, "head", None), Head)):
             raise suspect.error("must build a seldcli.nn.network.Network, with a Head as its `head`")
-        with suspect.running(f"run on features shaped {tuple(maps.shape)}"):
+        with suspect.running(f"run {spec.name} on features shaped {tuple(maps.shape)}"):
             raw = network.eval()(maps)
             _check_outputs(Raw(*network.head.decode(raw)), spec, suspect)
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from seldcli.errors import InputError, SeldError
 from seldcli.plugins.definitions import CUE, HEAD, KINDS, NETWORK, PRESET, Definition, Kind, Plugin, fault_in
@@ -31,12 +30,18 @@ def forget() -> None:
     _loaded.clear()
 
 
+def among_loaded(kind: Kind, name: str) -> Definition | None:
+    """The definition of a name, if a plug-in that is already loaded has it."""
+    having = (plugin for plugin in _loaded.values() if name in plugin.table(kind))
+    return next((Definition(plugin, kind, name) for plugin in having), None)
+
+
 def find(kind: Kind, name: str) -> Definition:
     """A plug-in's definition of a name that is not built in."""
-    if not _defining(kind, name):
+    if not among_loaded(kind, name):
         _load_installed()
-    if plugin := _defining(kind, name):
-        return Definition(plugin, kind, name)
+    if definition := among_loaded(kind, name):
+        return definition
     advice = "give its plug-in with --plugin or install that, or upgrade seld if a newer one has it"
     raise SeldError(f"the {kind.word} {name!r} is neither built in nor in a plug-in", advice)
 
@@ -49,7 +54,7 @@ def require(kind: Kind, name: str) -> None:
 
 def choose(kind: Kind, name: str) -> None:
     """As `require`, for a name that the user typed, and so may have misspelt."""
-    if name not in kind.built_in and not _defining(kind, name):
+    if name not in kind.built_in and not among_loaded(kind, name):
         _load_installed()
     names = [*kind.built_in, *(each for plugin in _loaded.values() for each in plugin.table(kind))]
     if name not in names:
@@ -88,10 +93,6 @@ def blaming() -> Iterator[None]:
         if fault := fault_in([plugin.root for plugin in _loaded.values()], error):
             raise fault from error
         raise
-
-
-def _defining(kind: Kind, name: Any) -> Plugin | None:
-    return next((plugin for plugin in _loaded.values() if name in plugin.table(kind)), None)
 
 
 def _load_installed() -> None:

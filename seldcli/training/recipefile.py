@@ -159,7 +159,7 @@ def _instead_of(key: str, value: Any) -> str:
 
 def with_changes(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     """A recipe with a file's values. A batch or epochs that the file gives are not adapted to the corpus."""
-    values = {key: None if value == NONE else value for key, value in changes.items()}
+    values: dict[str, Any] = {key: None if value == NONE else value for key, value in changes.items()}
     if "augment" in values:
         values["augment"] = frozenset(values["augment"])
     if values.get("steps"):

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from seldcli import plugins
 from seldcli.model import NetworkSpec
-from seldcli.nn.heads import HEADS, head_class
+from seldcli.nn.heads import HEADS
 from seldcli.nn.network import Design, Network
 from seldcli.nn.recipe import Recipe
 from seldcli.nn.trial import try_out
@@ -26,12 +26,13 @@ def design(name: str) -> Design:
 
 
 def _build(name: str, found: Design, spec: NetworkSpec) -> Network:
-    network = None if name in NETWORKS else plugins.find(plugins.NETWORK, name)
-    if not found.has_own_head and spec.head not in HEADS:
-        head_class(spec.head)  # which refuses a missing head, before the network is blamed for it
-        if network:
-            try_out(found, replace(spec, head="cartesian"), network)
+    """A plug-in's head is tried only after the rest, so that each is blamed for its own faults."""
+    has_plugins_head = not found.has_own_head and spec.head not in HEADS
+    suspect = plugins.among_loaded(plugins.NETWORK, name) or plugins.among_loaded(
+        plugins.PRESET, spec.features.preset
+    )
+    if suspect:
+        try_out(found, replace(spec, head="cartesian") if has_plugins_head else spec, suspect)
+    if has_plugins_head:
         try_out(found, spec, plugins.find(plugins.HEAD, spec.head))
-    elif network:
-        try_out(found, spec, network)
     return found.build(spec)
