@@ -56,7 +56,7 @@ _TRAINING = {
     "preset": _name("--preset", plugins.PRESET, "Features to make from audio. Default: the network's own."),
     "recipe": recipe,
     "edition": edition,
-    "epochs": _count("--epochs", "Passes over the data. Default: what suits the corpus."),
+    "epochs": _count("--epochs", "Passes over the data. Default: the recipe's; fewer for a large corpus."),
     "steps": _count("--steps", "Optimiser steps, in place of --epochs."),
     "minutes": click.option(
         "--minutes",
@@ -65,7 +65,9 @@ _TRAINING = {
         help="Wall time of the whole command, in place of --epochs.",
     ),
     "patience": _count("--patience", "Stop after N epochs without a better validation score."),
-    "batch_size": _count("--batch-size", "Segments in a step. Default: the recipe's."),
+    "batch_size": _count(
+        "--batch-size", "Segments in a step. Default: the recipe's; more for a large corpus on a GPU."
+    ),
     "learning_rate": click.option(
         "--learning-rate", type=_Positive(), metavar="RATE", help="Peak learning rate. Default: the recipe's."
     ),
@@ -184,7 +186,8 @@ def _training_options(stage: "Stage", about_parent: str) -> options.Decorator:
 _INPUTS = """
 
 INPUT is audio, or the NPY files of `seld features`. The model keeps the weights that validated best, and
-its learning curve. A run counted in epochs or steps repeats exactly from its seed, on the same cores.
+its learning curve. Without --minutes, a run on the processor repeats exactly from its seed, given the same
+machine, software and -j. On a GPU it may not.
 """
 _FINE_TUNE = "Fine-tune this model, also to other classes."
 

@@ -77,7 +77,7 @@ class SoundTraining(Training):
         else:
             name = options.model or next(iter(NETWORKS))
             features = feature_spec(options.preset or design(name).preset, FOA)
-        require_foa_maps(features, "--sounds")
+        require_foa_maps(features, "--sounds", "choose another --model, or train on `seld synth` scenes")
         recipe = choose_recipe(name, self.stage, options, parent)
         # Scenes are blends already, and their levels say nothing of distance.
         augment = recipe.augment.difference({"blend"}).union(options.augment)
@@ -108,9 +108,9 @@ class SoundTraining(Training):
             return super()._examples(plan, scratch)
         trained, held = self._clips(plan.classes)
         if heard := self._validated_on_heard_clips(plan.classes):
-            which = "every class has" if len(heard) == len(held) else f"{', '.join(heard)}: each has"
+            which = "every class" if len(heard) == len(held) else ", ".join(heard)
             log.warning(
-                f"{which} fewer than {FEWEST_CLIPS} clips, so validation uses clips that training hears "
+                f"{which}: fewer than {FEWEST_CLIPS} clips, so validation uses clips that training hears "
                 "and its scores are too good"
             )
         makers = [HeldSounds.read(own or others) for own, others in zip(held, trained, strict=True)]

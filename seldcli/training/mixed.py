@@ -50,12 +50,12 @@ _ADDED = 0.25  # the share that gains an unknown sound, and the share that gains
 _FULL_SHARES_AT = 600  # batches; a network first has to learn the classes at all
 
 
-def require_foa_maps(spec: FeatureSpec, option: str) -> None:
+def require_foa_maps(spec: FeatureSpec, option: str, advice: str) -> None:
     """Refuse features that sounds cannot be added to."""
     if len(spec.cues) > 1 or spec.cues[0] not in INTENSITY_CUES:
         arrays = "+".join(map(str, spec.arrays))
         problem = f"{option} needs the intensity maps of FOA, not {spec.preset} features of {arrays}"
-        raise SeldError(problem, "choose another --model")
+        raise SeldError(problem, advice)
 
 
 def _gain(rng: Generator, decibels: tuple[float, float]) -> float:

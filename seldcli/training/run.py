@@ -26,11 +26,12 @@ from seldcli.recordings.origins import clips_record, contents_of, contents_used,
 from seldcli.spec.training import TrainingOptions
 from seldcli.synth.background import Backgrounds
 from seldcli.training import checkpoint_v1
+from seldcli.training.budget import Budget, batch_size, steps_per_epoch
 from seldcli.training.checkpoint import Checkpoint, stored_record
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks, choose_ranks
 from seldcli.training.examples import Example, prepare, seconds_of
-from seldcli.training.loop import Budget, Loop, Watcher, steps_per_epoch
+from seldcli.training.loop import Loop, Watcher
 from seldcli.training.mixed import WithSurroundings, require_foa_maps
 from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
@@ -128,7 +129,8 @@ class Training:
         if as_in_v1:
             recipe = checkpoint_v1.recipe(recipe, self.options)
         if self.backgrounds or "unknown" in recipe.augment:
-            require_foa_maps(features, "--background" if self.backgrounds else "--augment unknown")
+            option = "--background" if self.backgrounds else "--augment unknown"
+            require_foa_maps(features, option, "give such recordings as INPUT, each with an empty label file")
         spec = network_spec(name, features, recipe, training, classes, self.stage, self.options.width, parent)
         return spec, recipe
 
@@ -208,7 +210,9 @@ class Training:
         self, plan: Plan, trained: list[Example], held: list[Example], ranks: Ranks, watch: Watcher | None
     ) -> Model:
         spec, recipe = plan.spec, plan.recipe
-        segments = self._segments(plan, trained, replace(recipe, batch=ranks.batch))
+        resumed = plan.checkpoint.history() if plan.resumes else None
+        batch = batch_size(recipe, self.options, trained, ranks, resumed)
+        segments = self._segments(plan, trained, replace(recipe, batch=batch))
         network = place(first_network(segments, self.stage, plan.parent), ranks.device)
         record = self._record(plan, network, trained, held)
         if ranks.leads:
@@ -230,7 +234,7 @@ class Training:
         history, weights = loop.run(watch)
 
         record |= {"steps": history.step, "kept_step": history.kept_step or history.step}
-        record["curve"] = history.curve
+        record |= {"batch": history.batch, "curve": history.curve}
         tensors = {f"{self.stage}.{name}": array for name, array in weights.items()}
         model = Model(
             plan.classes, (threshold,) * spec.classes, tensors, {self.stage: spec}, training=[record]
