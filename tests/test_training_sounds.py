@@ -71,7 +71,7 @@ def test_features_add_as_audio_does():
 @pytest.mark.parametrize("augment", [frozenset(), frozenset({"spatial"})])
 def test_mixed_scenes_sound_when_and_where_they_are_labelled(augment):
     segments = scene_segments(augment)
-    batches = [segments.batch(number, np.random.default_rng(number)) for number in range(4)]
+    batches = [segments.batch(number, np.random.default_rng(number)) for number in range(8)]
     features, active, vectors, _ = (np.concatenate(each) for each in zip(*batches, strict=True))
     in_band = features[..., 35:39].reshape(len(features), 7, -1, 5, 4).mean(axis=(3, 4))
     sources = active.sum(axis=(2, 3))

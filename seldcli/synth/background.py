@@ -26,7 +26,7 @@ _KEPT_SECONDS = 1200  # of all recordings together, which as FOA take 460 MB
 _PIECE_SECONDS = 5  # of longer ones, evenly spread pieces are kept
 _SHORTEST = 0.5  # seconds
 _FADE = 480  # samples at each end of a piece, so that a join does not click
-_CORNERS = unit(CAPSULES)  # four plane waves from a tetrahedron's corners can make any FOA field
+_CORNERS = unit(np.sign(CAPSULES))  # of a regular tetrahedron; plane waves from them can make any FOA field
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,17 @@ from seldcli.spec.common import LABEL_RATE
 from seldcli.spec.scenes import SYNTH_RATE, SceneSettings
 from seldcli.synth.activity import clip_of
 from seldcli.synth.background import field_of
-from seldcli.synth.field import FRAME, FREQUENCIES, HOP, convolve, diffuse
+from seldcli.synth.field import FRAME, FREQUENCIES, HOP, SPREAD, convolve, diffuse
 from seldcli.synth.flaws import Flaws
 from seldcli.synth.rooms import Shoebox
 from seldcli.synth.signals import SoundMaker, colour, log_uniform
 from seldcli.synth.unknown import steady_sound
 
-RT60 = (0.1, 0.9)  # seconds
+RT60 = (0.1, 1.0)  # seconds
+_ECHOES = (
+    0.2,
+    1.0,
+)  # their level against a shoebox's; in halls, outdoors and in front of a voice it is lower
 LONGEST_SOUND = 6 * SYNTH_RATE  # samples; more than a network hears at once
 PAUSE = 10  # frames of silence that stay within an event, as between ticks or barks
 _TAIL = 5 * FRAME  # samples of reverberation that are kept after a sound
@@ -46,7 +50,7 @@ def source_stem(maker: SoundMaker, label: int, rng: Generator) -> tuple[np.ndarr
 
 def background_stem(samples: int, rng: Generator) -> np.ndarray:
     """A room in which nothing happens: diffuse noise, and up to two steady sources. Shaped (4, samples)."""
-    spectrum = colour(rng, len(FREQUENCIES), rng.uniform(1, 4), rng.uniform(-8, -1), 12)
+    spectrum = colour(rng, len(FREQUENCIES), rng.uniform(1, 4), rng.uniform(-8, 0.5), 12)
     spectrum /= np.sqrt(np.mean(spectrum**2))
     levels = np.broadcast_to(spectrum, (samples // HOP + 2, len(spectrum)))
     audio = diffuse(levels, rng, None)[:, HOP : HOP + samples]
@@ -57,7 +61,7 @@ def background_stem(samples: int, rng: Generator) -> np.ndarray:
         settling = taps.shape[1]
         wet = convolve(steady_sound(rng, settling + samples), taps)[:, settling : settling + samples]
         audio += wet * (log_uniform(rng, 0.3, 5) / wet[0].std())
-    flaws.add_hiss(audio, 0.3 * audio[0].std())
+    flaws.add_hiss(audio, 0.3 * float(audio[0].std()))
     return audio
 
 
@@ -78,6 +82,7 @@ def _response(direction: np.ndarray, rng: Generator) -> np.ndarray:
     response = Shoebox.draw(rng, RT60).respond(direction, rng, None)
     taps = np.pad(response.late, ((0, 0), (_LEAD, 0)))
     taps[:, _LEAD : _LEAD + response.early.shape[2]] += response.early[:, 0]
+    taps[:, _LEAD + SPREAD :] *= log_uniform(rng, *_ECHOES)
     Flaws.draw(rng, len(taps)).apply(taps)
     return taps
 

@@ -19,38 +19,15 @@ _SCALE = np.array([0, 2, 4, 5, 7, 9, 11, 12, 14, 16])  # semitones
 
 def chatter(rng: Generator) -> np.ndarray:
     """Like speech: vowels that glide into each other, between hisses, stops and pauses."""
-    phones = rng.choice(list(_PHONES), rng.integers(4, 36), p=list(_PHONES.values()))
+    phones = rng.choice(list(_PHONES), rng.integers(4, 45), p=list(_PHONES.values()))
     phones[1] = "vowel"
-    lengths = [rng.integers(*_PHONE_HOPS[phone]) for phone in phones]
+    return _utterance(rng, phones, log_uniform(rng, 85, 290), breath=log_uniform(rng, 0.03, 0.5))
 
-    def by_hop(values: np.ndarray, glide: int) -> np.ndarray:
-        """From a row for each phone to one for each hop, which changes over `glide` hops."""
-        held = np.repeat(values, lengths, axis=0)
-        padded = np.pad(held, ((glide // 2, glide // 2), (0, 0)), mode="edge")
-        return np.mean([padded[shift : shift + len(held)] for shift in range(glide)], axis=0)
 
-    usual_pitch = log_uniform(rng, 85, 290)
-    tract = (usual_pitch / 110) ** 0.2 * rng.uniform(0.92, 1.08)  # higher voices have shorter ones
-    formants = tract * rng.uniform(*_FORMANTS.T, (len(phones), len(_FORMANTS)))
-    formants[phones == "nasal", 0] = 250
-    peaks = by_hop(formants, 7)[..., None].astype(np.float32)
-    widths = (_FORMANT_WIDTHS[:, None] * rng.uniform(0.7, 1.8)).astype(np.float32)
-    hertz = FREQUENCIES.astype(np.float32)
-    resonances = peaks**2 / np.sqrt((peaks**2 - hertz**2) ** 2 + (widths * hertz) ** 2)
-    vowels = resonances.prod(axis=1) * (1 + (hertz / 3000) ** 4) + log_uniform(rng, 0.02, 0.6)
-    voicing = np.select([phones == "vowel", phones == "nasal"], [1, 0.3]) * rng.lognormal(0, 0.4, len(phones))
-    vowels *= by_hop(voicing[:, None], 5)
-    centres = rng.uniform(2500, 8000, (len(phones), 1))
-    hissing = (phones == "hiss") * rng.lognormal(rng.uniform(-3.5, -1.5), 0.6, len(phones))
-    hisses = by_hop(hissing[:, None] / (1 + ((hertz - centres) / 1500) ** 2), 3)
-
-    time = np.arange((len(vowels) + 1) * HOP, dtype=np.float32) / SYNTH_RATE
-    melody = rng.uniform(0.1, 0.6) * drift(rng, time, rng.uniform(3, 7)) - 0.15 * time / time[-1]  # octaves
-    melody += log_uniform(rng, 0.01, 0.08) * drift(rng, time, 100)  # which makes a voice rough
-    buzz = tone(usual_pitch * 2**melody, np.arange(1, 90) ** -rng.uniform(0.7, 1.5))
-    noise = white(rng, time)
-    voiced = normalised(_shaped(buzz + log_uniform(rng, 0.03, 0.5) * noise, vowels))
-    return voiced + 5 * _shaped(noise, hisses)
+def chuckle(rng: Generator) -> np.ndarray:
+    """Like a laugh or a clearing of the throat: a run of breathy syllables."""
+    phones = np.array(["vowel", "stop"] * rng.integers(2, 12))
+    return _utterance(rng, phones, log_uniform(rng, 130, 420), breath=log_uniform(rng, 0.3, 6))
 
 
 def tune(rng: Generator) -> np.ndarray:
@@ -75,10 +52,15 @@ def tune(rng: Generator) -> np.ndarray:
 
 def typing(rng: Generator) -> np.ndarray:
     """Quick clicks at uneven times, as of keys or a mouse."""
-    time = times(rng, 0.5, 4)
-    gaps = rng.lognormal(np.log(rng.uniform(0.06, 0.2)), 0.7, 80)
-    onsets = (SYNTH_RATE * (np.cumsum(gaps) - gaps[0])).astype(int)
-    return _strikes(rng, time, onsets[onsets < len(time)], log_uniform(rng, 0.003, 0.02))
+    time = times(rng, 0.8, 5)
+    gaps = rng.lognormal(np.log(rng.uniform(0.08, 0.25)), rng.uniform(0.3, 0.7), 80)
+    presses = (SYNTH_RATE * (np.cumsum(gaps) - gaps[0])).astype(int)
+    releases = presses + (SYNTH_RATE * rng.uniform(0.04, 0.12, len(presses))).astype(int)
+    presses, releases = presses[presses < len(time)], releases[releases < len(time)]
+    sound = normalised(_strikes(rng, time, presses, log_uniform(rng, 0.002, 0.02)))
+    sound += rng.uniform(0, 0.8) * normalised(_strikes(rng, time, releases, log_uniform(rng, 0.002, 0.015)))
+    desk = tinted(_strikes(rng, time, presses, log_uniform(rng, 0.01, 0.04)), rng, 3, rng.uniform(-12, -5), 8)
+    return sound + log_uniform(rng, 0.1, 3) * desk
 
 
 def clatter(rng: Generator) -> np.ndarray:
@@ -96,7 +78,7 @@ def thud(rng: Generator) -> np.ndarray:
     time = times(rng, 0.3, 3)
     onsets = np.cumsum([0, *rng.uniform(0.3, 0.8, rng.integers(5))]) * SYNTH_RATE
     strikes = _strikes(rng, time, onsets[onsets < len(time)].astype(int), log_uniform(rng, 0.01, 0.12))
-    return tinted(strikes, rng, 3, rng.uniform(-7, -1), 8)
+    return tinted(strikes, rng, 3, rng.uniform(-10, -1), 8)
 
 
 def rustle(rng: Generator) -> np.ndarray:
@@ -112,8 +94,10 @@ def beeps(rng: Generator) -> np.ndarray:
     """A telephone, an appliance or a squeak: a few tones, gated or wavering."""
     time = times(rng, 0.15, 3)
     wavering = log_uniform(rng, 0.002, 0.2) * drift(rng, time, log_uniform(rng, 2, 30))
-    overtones = np.arange(1, 6) ** -rng.uniform(1, 4)
-    sound = sum(tone(log_uniform(rng, 400, 4000) * 2**wavering, overtones) for _ in range(rng.integers(1, 3)))
+    trill = rng.choice([0, rng.uniform(0.1, 0.5)]) * (time * log_uniform(rng, 2, 25) % 1 > 0.5)
+    wavering += trill.astype(np.float32)
+    overtones = np.arange(1, 12) ** -rng.uniform(0.3, 3) * rng.uniform(0.1, 1, 11)
+    sound = sum(tone(log_uniform(rng, 350, 3000) * 2**wavering, overtones) for _ in range(rng.integers(1, 3)))
     gate = np.clip(8 * (np.cos(2 * np.pi * log_uniform(rng, 1, 20) * time) + rng.uniform(0, 1.5)), 0, 1)
     return sound * gate.astype(np.float32)
 
@@ -124,14 +108,25 @@ def hum(rng: Generator) -> np.ndarray:
     return _hum(rng, time) + log_uniform(rng, 0.02, 0.3) * tinted(white(rng, time), rng, 4, -4, 10)
 
 
-_SHARES = {chatter: 10, tune: 2, typing: 2, clatter: 2, thud: 2, rustle: 3, beeps: 1, hum: 1, clutter: 1}
+_SHARES = {
+    chatter: 10,
+    chuckle: 2,
+    tune: 2,
+    typing: 4,
+    clatter: 2,
+    thud: 2,
+    rustle: 3,
+    beeps: 2,
+    hum: 1,
+    clutter: 1,
+}
 
 
 def unknown_sound(rng: Generator) -> np.ndarray:
     """Any of the above. Most of what a microphone hears indoors is speech."""
     shares = np.array(list(_SHARES.values()))
     make = list(_SHARES)[rng.choice(len(shares), p=shares / shares.sum())]
-    return make(rng).astype(np.float32)
+    return tinted(make(rng).astype(np.float32), rng, 3, rng.uniform(-2, 1), 10)
 
 
 def steady_sound(rng: Generator, samples: int) -> np.ndarray:
@@ -141,6 +136,39 @@ def steady_sound(rng: Generator, samples: int) -> np.ndarray:
     if rng.random() < 0.5:
         sound += log_uniform(rng, 0.1, 1.5) * _hum(rng, time)
     return normalised(sound)
+
+
+def _utterance(rng: Generator, phones: np.ndarray, usual_pitch: float, breath: float) -> np.ndarray:
+    """A buzz at about that pitch, with `breath` times as much noise, through a moving vocal tract."""
+    lengths = [rng.integers(*_PHONE_HOPS[phone]) for phone in phones]
+
+    def by_hop(values: np.ndarray, glide: int) -> np.ndarray:
+        """From a row for each phone to one for each hop, which changes over `glide` hops."""
+        held = np.repeat(values, lengths, axis=0)
+        padded = np.pad(held, ((glide // 2, glide // 2), (0, 0)), mode="edge")
+        return np.mean([padded[shift : shift + len(held)] for shift in range(glide)], axis=0)
+
+    tract = (usual_pitch / 110) ** 0.2 * rng.uniform(0.92, 1.08)  # higher voices have shorter ones
+    formants = tract * rng.uniform(*_FORMANTS.T, (len(phones), len(_FORMANTS)))
+    formants[phones == "nasal", 0] = 250
+    peaks = by_hop(formants, 7)[..., None].astype(np.float32)
+    widths = (_FORMANT_WIDTHS[:, None] * rng.uniform(0.7, 1.8)).astype(np.float32)
+    hertz = FREQUENCIES.astype(np.float32)
+    resonances = peaks**2 / np.sqrt((peaks**2 - hertz**2) ** 2 + (widths * hertz) ** 2)
+    vowels = resonances.prod(axis=1) * (1 + (hertz / 3000) ** 4) + log_uniform(rng, 0.02, 0.6)
+    voicing = np.select([phones == "vowel", phones == "nasal"], [1, 0.3]) * rng.lognormal(0, 0.4, len(phones))
+    vowels *= by_hop(voicing[:, None], 5)
+    centres = rng.uniform(2500, 8000, (len(phones), 1))
+    hissing = (phones == "hiss") * rng.lognormal(rng.uniform(-3.5, -1.5), 0.6, len(phones))
+    hisses = by_hop(hissing[:, None] / (1 + ((hertz - centres) / 1500) ** 2), 3)
+
+    time = np.arange((len(vowels) + 1) * HOP, dtype=np.float32) / SYNTH_RATE
+    melody = rng.uniform(0.1, 0.6) * drift(rng, time, rng.uniform(3, 7)) - 0.15 * time / time[-1]  # octaves
+    melody += log_uniform(rng, 0.01, 0.08) * drift(rng, time, 100)  # which makes a voice rough
+    buzz = tone(usual_pitch * 2**melody, np.arange(1, 90) ** -rng.uniform(0.7, 1.5))
+    noise = white(rng, time)
+    voiced = normalised(_shaped(buzz + breath * noise, vowels))
+    return voiced + 5 * _shaped(noise, hisses)
 
 
 def _hum(rng: Generator, time: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from numpy.random import Generator
 from seldcli.errors import SeldError
 from seldcli.events import Events
 from seldcli.features.floor import floored
+from seldcli.features.mel import band_edges
 from seldcli.features.patterns import feature_patterns
 from seldcli.model import NetworkSpec
 from seldcli.nn.batch import Batch
@@ -33,16 +34,18 @@ EPOCH = 200  # batches of scenes that count as one
 _BACKGROUND_SAMPLES = 5 * SYNTH_RATE
 
 # Of a scene. Levels are in dB against the usual event's.
-_TRACKS = {0: 0.15, 1: 0.35, 2: 0.42, 3: 0.08}  # of labelled sounds, with their chances
+_TRACKS = {0: 0.2, 1: 0.35, 2: 0.4, 3: 0.05}  # of labelled sounds, with their chances
 _EVENT_DB = (-6, 6)
 _PAUSES = (-3, 25)  # label frames from the end of a stem to the start of the next
 _SAME_CLASS = 0.3  # chance that a sound stays where its class sounds already
 _INTERFERER_CHANCE = 0.3  # beside events; a scene without any has more
-_INTERFERER_DB = (-15, 3)
-_BACKGROUND_DB = (-35, -8)
+_SOUNDS_WITHOUT_EVENTS = (0, 1, 1, 2, 2, 3)  # one of these counts is drawn
+_INTERFERER_DB = (-15, 5)
+_BACKGROUND_DB = (-38, -6)
 _RECORDED_CHANCE = 0.5
 _RECORDED_DB = (-25, -3)
 _LEVEL_DB = (-30, 5)  # of the whole, which covers the usual levels of recordings
+_NARROW_CHANCE, _NARROW_HZ = 0.1, (7000, 8000)
 
 # Of a corpus's segments.
 _REPLACED = 0.125  # the share that gives way to scenes without events
@@ -82,13 +85,19 @@ def _add_throughout(maps: np.ndarray, stem: Stem, gain: float, rng: Generator) -
         _add(maps, stem, start, gain)
 
 
+def _maybe_narrow(maps: np.ndarray, spec: FeatureSpec, rng: Generator) -> None:
+    """Now and then, empty the bands that a recording at 16 kHz lacks, as those of most USB arrays do."""
+    if rng.random() < _NARROW_CHANCE:
+        maps[..., band_edges(spec)[:-2] > rng.uniform(*_NARROW_HZ)] = 0
+
+
 class Surroundings:
     """All that must be ignored. Its methods add to additive maps, in which events have the `level`."""
 
     def __init__(self, spec: FeatureSpec, seed: int, backgrounds: Backgrounds | None) -> None:
         self.spec = spec.for_foa or spec
         self._kept = backgrounds.loaded() if backgrounds else []
-        self._sounds = Stock(self._unknown, [seed, 3], first=24, per_batch=0.3, most=200)
+        self._sounds = Stock(self._unknown, [seed, 3], first=24, per_batch=0.4, most=200)
         self._rooms = Stock(self._room, [seed, 4], first=8, per_batch=0.06, most=64)
         self._recorded = Stock(self._recording, [seed, 5], first=8, per_batch=0.15, most=100)
 
@@ -115,7 +124,7 @@ class Surroundings:
             _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
             return
         self.add_room(maps, level, batch, rng)
-        for _ in range(rng.integers(4)):
+        for _ in range(rng.choice(_SOUNDS_WITHOUT_EVENTS)):
             self.add_sound(maps, level, batch, rng)
 
     def _unknown(self, _: int, rng: Generator) -> Stem:
@@ -189,6 +198,7 @@ class SceneSegments(Segments):
         spec, features, targets = self.spec, [], []
         for _ in range(self.batch_size):
             maps, events = self._scene(number, rng)
+            _maybe_narrow(maps, spec.features, rng)
             levels = floored(from_additive(maps), spec.features)
             if self.patterns:
                 pattern = self.patterns[rng.integers(len(self.patterns))]
