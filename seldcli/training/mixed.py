@@ -28,7 +28,7 @@ from seldcli.synth.unknown import unknown_sound
 from seldcli.targets import Targets
 from seldcli.training.data import Segments
 from seldcli.training.examples import Example
-from seldcli.training.stock import Stem, Stock, from_additive, loudness, to_additive
+from seldcli.training.stock import Stem, Stock, from_additive, loudness, placed_as, to_additive
 
 EPOCH = 200  # batches of scenes that count as one
 _BACKGROUND_SAMPLES = 5 * SYNTH_RATE
@@ -48,8 +48,9 @@ _LEVEL_DB = (-30, 5)  # of the whole, which covers the usual levels of recording
 _NARROW_CHANCE, _NARROW_HZ = 0.1, (7000, 8000)
 
 # Of a corpus's segments.
-_REPLACED = 0.125  # the share that gives way to scenes without events
+_REPLACED = 0.15  # the share that gives way to scenes without events
 _ADDED = 0.25  # the share that gains an unknown sound, and the share that gains a background
+_OWN_ROOM_CHANCE = 0.5  # that an unknown sound takes the place of one of the corpus's
 _FULL_SHARES_AT = 600  # batches; a network first has to learn the classes at all
 
 
@@ -71,9 +72,9 @@ def _source(maker: SoundMaker, label: int, spec: FeatureSpec, rng: Generator) ->
     return Stem.of(audio, spec, events)
 
 
-def _add(maps: np.ndarray, stem: Stem, start: int, gain: float) -> None:
-    """Add a stem from a feature frame on, which may lie before the first."""
-    part = stem.maps[:, max(-start, 0) : max(maps.shape[1] - start, 0)]
+def _add(maps: np.ndarray, sound: np.ndarray, start: int, gain: float) -> None:
+    """Add a sound from a feature frame on, which may lie before the first."""
+    part = sound[:, max(-start, 0) : max(maps.shape[1] - start, 0)]
     maps[:, max(start, 0) :][:, : part.shape[1]] += gain * part
 
 
@@ -82,7 +83,7 @@ def _add_throughout(maps: np.ndarray, stem: Stem, gain: float, rng: Generator) -
     length = stem.maps.shape[1]
     first = -int(rng.integers(max(length - maps.shape[1], 0) + 1))
     for start in range(first, maps.shape[1], length):
-        _add(maps, stem, start, gain)
+        _add(maps, stem.maps, start, gain)
 
 
 def _maybe_narrow(maps: np.ndarray, spec: FeatureSpec, rng: Generator) -> None:
@@ -104,10 +105,15 @@ class Surroundings:
     def add_room(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
         _add_throughout(maps, self._rooms.draw(batch, rng), level * _gain(rng, _BACKGROUND_DB), rng)
 
-    def add_sound(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
-        stem = self._sounds.draw(batch, rng)
+    def add_sound(
+        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray | None = None
+    ) -> None:
+        """It may take the direction and room of `place`, or a corpus's rooms would give its events away."""
+        sound = self._sounds.draw(batch, rng).maps
+        if place is not None and rng.random() < _OWN_ROOM_CHANCE:
+            sound = placed_as(sound, place)
         middle = int(rng.integers(maps.shape[1]))
-        _add(maps, stem, middle - stem.maps.shape[1] // 2, level * _gain(rng, _INTERFERER_DB))
+        _add(maps, sound, middle - sound.shape[1] // 2, level * _gain(rng, _INTERFERER_DB))
 
     def maybe_add_recording(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> bool:
         """Say whether one of the user's backgrounds was added."""
@@ -116,16 +122,14 @@ class Surroundings:
         _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
         return True
 
-    def fill(
-        self, maps: np.ndarray, level: float, batch: int, rng: Generator, generated: bool = True
+    def without_events(
+        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray | None = None
     ) -> None:
-        """Make silent maps a scene without events. A recorded one is heard as it is."""
-        if self._kept and (not generated or rng.random() < _RECORDED_CHANCE):
-            _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
-            return
-        self.add_room(maps, level, batch, rng)
-        for _ in range(rng.choice(_SOUNDS_WITHOUT_EVENTS)):
-            self.add_sound(maps, level, batch, rng)
+        """Add a whole scene. A recorded one is heard as it is."""
+        if not self.maybe_add_recording(maps, level, batch, rng):
+            self.add_room(maps, level, batch, rng)
+            for _ in range(rng.choice(_SOUNDS_WITHOUT_EVENTS)):
+                self.add_sound(maps, level, batch, rng, place)
 
     def _unknown(self, _: int, rng: Generator) -> Stem:
         return _source(unknown_sound, 0, self.spec, rng)
@@ -153,27 +157,36 @@ class WithSurroundings(Segments):
 
     def batch(self, number: int, rng: Generator) -> Batch:
         batch = super().batch(number, rng)
-        around, generated = self.surroundings, "unknown" in self.recipe.augment
         share = min(number / _FULL_SHARES_AT, 1)
-        for row, features in enumerate(batch.features.numpy()):
-            is_replaced, gains_sound, gains_room = rng.random(3) < share * np.array(
-                [_REPLACED, _ADDED, _ADDED]
-            )
-            maps = to_additive(features)
-            level = loudness(maps, around.spec)
-            if is_replaced:
-                maps[:] = 0
-                around.fill(maps, level, number, rng, generated)
+        originals = [to_additive(features) for features in batch.features.numpy()]
+        for row, original in enumerate(originals):
+            level = loudness(original, self.surroundings.spec)
+            maps = np.zeros_like(original)
+            if rng.random() < share * _REPLACED and self._replace(maps, level, number, rng, original):
                 for labels in batch[1:]:
                     labels[row] = 0
             else:
-                around.maybe_add_recording(maps, level, number, rng)
-                if generated and gains_sound:
-                    around.add_sound(maps, level, number, rng)
-                if generated and gains_room:
-                    around.add_room(maps, level, number, rng)
-            features[:] = from_additive(maps)
+                maps += original
+                self._surround(maps, level, number, rng, originals[row - 1], share * _ADDED)
+            batch.features.numpy()[row] = from_additive(maps)
         return batch
+
+    def _replace(self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray) -> bool:
+        """Say whether the silent `maps` became a scene without events."""
+        if "unknown" not in self.recipe.augment:
+            return self.surroundings.maybe_add_recording(maps, level, batch, rng)
+        self.surroundings.without_events(maps, level, batch, rng, place)
+        return True
+
+    def _surround(
+        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray, chance: float
+    ) -> None:
+        self.surroundings.maybe_add_recording(maps, level, batch, rng)
+        if "unknown" in self.recipe.augment:
+            if rng.random() < chance:
+                self.surroundings.add_sound(maps, level, batch, rng, place)
+            if rng.random() < chance:
+                self.surroundings.add_room(maps, level, batch, rng)
 
 
 class SceneSegments(Segments):
@@ -224,7 +237,7 @@ class SceneSegments(Segments):
         level = _gain(rng, _LEVEL_DB)
         tracks = rng.choice(list(_TRACKS), p=list(_TRACKS.values()))
         if not tracks:
-            around.fill(maps, level, batch, rng)
+            around.without_events(maps, level, batch, rng)
             return maps, Events.empty()
 
         around.add_room(maps, level, batch, rng)
@@ -241,7 +254,7 @@ class SceneSegments(Segments):
                 events = events.select((events.frame >= 0) & (events.frame < self.frames))
                 others = sounding[events.frame, events.label].max(initial=0)
                 if not others or (others < self.spec.tracks and rng.random() < _SAME_CLASS):
-                    _add(maps, stem, start * spec.per_label, level * _gain(rng, _EVENT_DB))
+                    _add(maps, stem.maps, start * spec.per_label, level * _gain(rng, _EVENT_DB))
                     sounding[events.frame, events.label] += 1
                     parts.append(events)
         return maps, Events.concatenate(parts)
