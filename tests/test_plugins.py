@@ -291,6 +291,7 @@ def test_a_cue_without_a_swap_is_not_turned(train, write, tmp_path):
         (NETWORK, "(features.per_label, 8)", "(1, 8)", "DESIGNS", "gives activity shaped (2, 35, 1,"),
         (HEAD, ".mean()", "", "HEADS", "one number as its sed_loss"),
         (HEAD, "[:, :, :1]", "[:, :3]", "losses =", "ValueError"),
+        (HEAD, "HEADS =", "Focal.doa_loss = Focal.__mro__[2].doa_loss\nHEADS =", "HEADS", "lacks a loss"),
         (HEAD, ": Focal}", ": 1}", "HEADS", "must be a subclass"),
         (FEATURES, "return power /", "return power[1:] /", "CUES", "gives maps shaped (3,"),
         (FEATURES, "return power /", "return np.nan * power /", "CUES", "not finite"),

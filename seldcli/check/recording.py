@@ -1,6 +1,7 @@
 """What is wrong with a recording, its labels, or their fit to a model."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,6 +90,7 @@ def check_recording(
 ) -> Diagnosis:
     """Read all of a recording, its twin and its labels. Bad files become findings, not exceptions."""
     diagnosis, requirements = Diagnosis(), requirements or Requirements()
+    opening: AbstractContextManager[list[Recording]]
     if requirements.takes_foa and not source.twin:
         opening = source.open(*requirements.arrays, otherwise=FOA)
     else:

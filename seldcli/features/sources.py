@@ -133,7 +133,7 @@ class Source:
     def _check_options(self, spec: FeatureSpec) -> None:
         """Options cannot change features that are already made, so those given must have been used then."""
         made_with = _made_with(self.path)
-        allowed = {
+        allowed: dict[str, list[Any]] = {
             "channels": [made_with.channels],
             "orientation": [made_with.orientation],
             "format": [made_with.format, *STANDARD_ARRAYS],  # those only name the array, as the settings do

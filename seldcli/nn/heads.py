@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seldcli import plugins
+from seldcli.errors import SeldError
 from seldcli.microphones import STEREO
 from seldcli.model import NetworkSpec
 from seldcli.nn.batch import Batch
@@ -42,6 +43,12 @@ def log_metres(metres: Tensor) -> Tensor:
     return metres.clamp(min=_NEAREST_METRES).log()
 
 
+def _only_jointly() -> SeldError:
+    return SeldError(
+        "the head has no loss for one stage alone, so it trains only jointly", "use `seld train`"
+    )
+
+
 class Head(nn.Module):
     """The last layers of a network, with the loss of each stage."""
 
@@ -51,11 +58,11 @@ class Head(nn.Module):
         return cls.sed_loss is not Head.sed_loss and cls.doa_loss is not Head.doa_loss
 
     def sed_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
-        raise NotImplementedError
+        raise _only_jointly()
 
     def doa_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         """The loss of direction and distance, where the labels are active."""
-        raise NotImplementedError
+        raise _only_jointly()
 
     def joint_loss(self, raw: Raw, batch: Batch, recipe: Recipe) -> Tensor:
         detection = self.sed_loss(raw, batch, recipe)

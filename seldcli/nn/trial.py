@@ -29,6 +29,8 @@ def try_out(design: Design, spec: NetworkSpec, suspect: Definition) -> None:
             _check_outputs(Raw(*network.head.decode(raw)), spec, suspect)
 
         head = network.head
+        if not head.trains_in_stages() and type(head).joint_loss is Head.joint_loss:
+            raise suspect.error("lacks a loss", "give its head a joint_loss, or a sed_loss and a doa_loss")
         losses = [head.sed_loss, head.doa_loss] if head.trains_in_stages() else []
         for loss in (*losses, head.joint_loss):
             with suspect.running(f"compute {loss.__name__}"):
