@@ -3,6 +3,7 @@ import shutil
 import tomllib
 from collections import Counter
 from dataclasses import asdict, fields
+from typing import get_args
 
 import pytest
 from manual_text import ROOT, code_blocks
@@ -11,8 +12,8 @@ import seldcli
 from seldcli.errors import InputError
 from seldcli.io.modelfile import read_model
 from seldcli.nn.networks import design
-from seldcli.nn.recipe import Recipe
-from seldcli.spec.training import NETWORKS
+from seldcli.nn.recipe import Optimiser, Recipe, Schedule
+from seldcli.spec.training import AUGMENTATIONS, NETWORKS
 from seldcli.training.data import Segments
 from seldcli.training.recipefile import FIELDS, read_recipe, with_changes
 
@@ -42,6 +43,8 @@ def test_the_manual_has_every_field_with_its_default(write):
     rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \|", MANUAL.read_text(), re.MULTILINE)
     assert [name for name, _ in rows] == [each.name for each in fields(Recipe)] == list(FIELDS)
     changes = read_recipe(write("\n".join(f"{name} = {value}" for name, value in rows))).changes
+    for name in (*AUGMENTATIONS, *get_args(Optimiser), *get_args(Schedule)):
+        assert f"`{name}`" in MANUAL.read_text()
     assert with_changes(design("resnet-gru").paper, changes) == Recipe()
 
 
