@@ -37,7 +37,7 @@ def parse(arguments):
     if {"-h", "--help", "--version", "--list-tags"}.isdisjoint(rest):
         for parameter in command.params:
             is_variable = re.search(r"\$|{}", str(values.get(parameter.name)))
-            is_plugins = "--plugin" in rest and parameter.name in ("plugin", "model", "head", "preset")
+            is_plugins = "--plugin" in rest and parameter.name in ("model", "head", "preset")
             if parameter.name not in READ_A_FILE and not (is_variable or is_plugins):
                 parameter.handle_parse_result(context, values, [])
 

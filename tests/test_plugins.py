@@ -155,6 +155,27 @@ def test_an_edit_outdates_what_the_plugin_made(seld, train, scenes, write, tmp_p
     assert predicted_at() != first and not is_current()
 
 
+@pytest.mark.parametrize(("edit", "resumes"), [("", True), ("# edited", False)])
+def test_an_interrupted_run_goes_on_only_with_the_same_plugin(
+    scenes, write, tmp_path, monkeypatch, edit, resumes
+):
+    def run(source, watch):
+        seldcli.load_plugin(write(source))
+        settings = {"model": "tiny", "steps": 4, "val": "none", "cores": 1}
+        seldcli.train(scenes / "foa", scenes / "metadata", tmp_path / "m", watch=watch, **settings)
+
+    def interrupt(done, _status):
+        if done > 0.6:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("seldcli.training.loop.CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        run(NETWORK, interrupt)
+    shares_done = []
+    run(NETWORK + edit, lambda done, _status: shares_done.append(done))
+    assert (len(shares_done) < 4) == resumes
+
+
 FROM_SCRATCH = """
 from torch import nn
 
