@@ -94,7 +94,10 @@ def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer
         {"params": others, "weight_decay": decay},
         {"params": vectors, "weight_decay": 0, "lr": _VECTOR_RATE * rate},
     ]
-    return [Muon(hidden, _MUON_RATE * rate, decay), torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)]
+    adam = torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
+    if not hidden:  # a plug-in's network need have no encoder or context
+        return [adam]
+    return [Muon(hidden, _MUON_RATE * rate, decay), adam]
 
 
 def descend(

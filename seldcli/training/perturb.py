@@ -67,7 +67,7 @@ def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.
     for segment in features:
         shift, contrast = (strength * rng.uniform(-1, 1, 2) * (_SHIFT_BANDS, _CONTRAST)).tolist()
         curve = (rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, len(orders)) @ shapes).astype(np.float32)
-        width = rng.integers(round(strength * _DROPPED_BANDS) + 1)
+        width = rng.integers(min(round(strength * _DROPPED_BANDS), spec.bins) + 1)
         lowest = rng.integers(spec.bins - width + 1)
         dropped = slice(lowest, lowest + width)
         for group in spec.groups:
@@ -136,7 +136,7 @@ def _mask(features: np.ndarray, spec: FeatureSpec, rng: np.random.Generator) -> 
     for segment in features:
         for first in range(0, segment.shape[1], _MASK_PERIOD):
             period = segment[:, first : first + _MASK_PERIOD]
-            frames, bands = rng.integers(_MASK_FRAMES), rng.integers(_MASK_BANDS)
+            frames, bands = rng.integers(_MASK_FRAMES), rng.integers(min(_MASK_BANDS, spec.bins))
             start, low = rng.integers(_MASK_PERIOD - frames), rng.integers(spec.bins - bands)
             period[:, start : start + frames] = mean
             for maps in banded:
