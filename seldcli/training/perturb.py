@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from seldcli.nn.batch import Batch
-from seldcli.presets import FeatureSpec, Group
+from seldcli.presets import INTENSITY_CUES, FeatureSpec, Group
 
 # These ranges are for a strength of one, and grow with it.
 _STRETCH = 0.25  # the greatest natural logarithm of a change of speed
@@ -82,7 +82,7 @@ def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.
 
 def _energy(power: np.ndarray, group: Group) -> np.ndarray:
     """What a cell's cue is weighted by when two recordings are added."""
-    return power[0] + power[1:].mean(0) if group.cue in ("intensity", "encoded") else power.sum(0)
+    return power[0] + power[1:].mean(0) if group.cue in INTENSITY_CUES else power.sum(0)
 
 
 def add_features(segment: np.ndarray, other: np.ndarray, gain_db: float, spec: FeatureSpec) -> None:

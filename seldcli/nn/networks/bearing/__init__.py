@@ -56,8 +56,8 @@ DESIGNS = {
             learning_rate=8e-3,
             weight_decay=0.1,
         ),
-        presets={"mic": "encoded"},
-        cues=("intensity", "encoded"),
+        presets={"mic": "steered"},
+        cues=("intensity", "encoded", "steered"),
         has_own_head=True,
     )
 }
