@@ -161,7 +161,8 @@ def heard(network, audio):
 def test_overlapping_classes_have_their_own_directions(heard):
     for source in SCENE[:2]:
         assert (heard.activity[17:23, :, source.label] > 0.5).tolist() == [[True, False]] * 6
-        assert degrees(heard.vectors[17:23, 0, source.label], source.direction(np.zeros(1))).max() < 3
+        errors = degrees(heard.vectors[17:23, 0, source.label], source.direction(np.zeros(1)))
+        assert errors.max() < 2.5 * source.metres  # the echo, which scatters directions, grows with distance
     assert heard.activity[43:47].max() < 0.5
 
 
