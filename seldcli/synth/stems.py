@@ -18,10 +18,9 @@ from seldcli.synth.signals import SoundMaker, colour, log_uniform
 from seldcli.synth.unknown import steady_sound
 
 RT60 = (0.1, 1.0)  # seconds
-_ECHOES = (
-    0.2,
-    1.0,
-)  # their level against a shoebox's; in halls, outdoors and in front of a voice it is lower
+# The level of the echoes against a shoebox's. It is lower in halls, outdoors and in front of a voice, and
+# higher for machinery, which mostly stands far off.
+_ECHOES, _STEADY_ECHOES = (0.25, 1.3), (0.7, 2.5)
 LONGEST_SOUND = 6 * SYNTH_RATE  # samples; more than a network hears at once
 PAUSE = 10  # frames of silence that stay within an event, as between ticks or barks
 _TAIL = 5 * FRAME  # samples of reverberation that are kept after a sound
@@ -57,7 +56,7 @@ def background_stem(samples: int, rng: Generator) -> np.ndarray:
     flaws = Flaws.draw(rng, len(audio))
     flaws.apply(audio)
     for _ in range(rng.choice(_STEADY_SOURCES)):
-        taps = _response(to_vectors([rng.uniform(-180, 180)], rng.uniform(-90, 90)), rng)
+        taps = _response(to_vectors([rng.uniform(-180, 180)], rng.uniform(-90, 90)), rng, _STEADY_ECHOES)
         settling = taps.shape[1]
         wet = convolve(steady_sound(rng, settling + samples), taps)[:, settling : settling + samples]
         audio += wet * (log_uniform(rng, 0.3, 5) / wet[0].std())
@@ -77,12 +76,12 @@ def recorded_stem(kept: Sequence[np.ndarray], samples: int, rng: Generator) -> n
     return audio
 
 
-def _response(direction: np.ndarray, rng: Generator) -> np.ndarray:
+def _response(direction: np.ndarray, rng: Generator, echoes: tuple[float, float] = _ECHOES) -> np.ndarray:
     """Of a new room and a new microphone to a source in a direction shaped (1, 3)."""
     response = Shoebox.draw(rng, RT60).respond(direction, rng, None)
     taps = np.pad(response.late, ((0, 0), (_LEAD, 0)))
     taps[:, _LEAD : _LEAD + response.early.shape[2]] += response.early[:, 0]
-    taps[:, _LEAD + SPREAD :] *= log_uniform(rng, *_ECHOES)
+    taps[:, _LEAD + SPREAD :] *= log_uniform(rng, *echoes)
     Flaws.draw(rng, len(taps)).apply(taps)
     return taps
 

@@ -86,7 +86,7 @@ def rustle(rng: Generator) -> np.ndarray:
     time = times(rng, 0.25, 2.5)
     swings = rng.uniform(1, 3) * drift(rng, time, log_uniform(rng, 2, 8))
     grain = rng.uniform(0, 2) * drift(rng, time, log_uniform(rng, 15, 150))
-    noise = tinted(white(rng, time), rng, rng.uniform(3, 8), rng.uniform(-6, 2), rng.integers(6, 30))
+    noise = tinted(white(rng, time), rng, rng.uniform(3, 8), rng.uniform(-6, 2), int(rng.integers(6, 30)))
     return noise * np.exp(swings + grain) * np.hanning(len(time)).astype(np.float32) ** 0.5
 
 
@@ -132,7 +132,7 @@ def unknown_sound(rng: Generator) -> np.ndarray:
 def steady_sound(rng: Generator, samples: int) -> np.ndarray:
     """Like a fan, a duct or a refrigerator: even noise of any colour, often with a hum. Its RMS is 1."""
     time = np.arange(samples, dtype=np.float32) / SYNTH_RATE
-    sound = tinted(white(rng, time), rng, rng.uniform(1, 5), rng.uniform(-8, -1), rng.integers(6, 40))
+    sound = tinted(white(rng, time), rng, rng.uniform(1, 5), rng.uniform(-8, -1), int(rng.integers(6, 40)))
     if rng.random() < 0.5:
         sound += log_uniform(rng, 0.1, 1.5) * _hum(rng, time)
     return normalised(sound)
@@ -149,7 +149,7 @@ def _utterance(rng: Generator, phones: np.ndarray, usual_pitch: float, breath: f
         return np.mean([padded[shift : shift + len(held)] for shift in range(glide)], axis=0)
 
     tract = (usual_pitch / 110) ** 0.2 * rng.uniform(0.92, 1.08)  # higher voices have shorter ones
-    formants = tract * rng.uniform(*_FORMANTS.T, (len(phones), len(_FORMANTS)))
+    formants = tract * rng.uniform(_FORMANTS[:, 0], _FORMANTS[:, 1], (len(phones), len(_FORMANTS)))
     formants[phones == "nasal", 0] = 250
     peaks = by_hop(formants, 7)[..., None].astype(np.float32)
     widths = (_FORMANT_WIDTHS[:, None] * rng.uniform(0.7, 1.8)).astype(np.float32)
@@ -181,7 +181,7 @@ def _strikes(
 ) -> np.ndarray:
     """One object struck at these samples. Each strike dies in `decay` seconds to 1 / e."""
     age = time[: int(7 * decay * SYNTH_RATE)]
-    body = tinted(white(rng, time[: 2 * len(age)]), rng, 6, rng.uniform(-4, 2), rng.integers(8, 40))
+    body = tinted(white(rng, time[: 2 * len(age)]), rng, 6, rng.uniform(-4, 2), int(rng.integers(8, 40)))
     modes = np.array([log_uniform(rng, 600, 9000) for _ in range(5)], np.float32)[:, None]
     ring = ringing * rng.uniform(0, 1, 5).astype(np.float32) @ np.sin(2 * np.pi * modes * age)
     fading = np.exp(-age / decay)

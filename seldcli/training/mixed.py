@@ -28,7 +28,7 @@ from seldcli.synth.unknown import unknown_sound
 from seldcli.targets import Targets
 from seldcli.training.data import Segments
 from seldcli.training.examples import Example
-from seldcli.training.stock import Stem, Stock, from_additive, loudness, placed_as, to_additive
+from seldcli.training.stock import Stem, Stock, from_additive, loudness, to_additive
 
 EPOCH = 200  # batches of scenes that count as one
 _BACKGROUND_SAMPLES = 5 * SYNTH_RATE
@@ -41,7 +41,7 @@ _SAME_CLASS = 0.3  # chance that a sound stays where its class sounds already
 _INTERFERER_CHANCE = 0.3  # beside events; a scene without any has more
 _SOUNDS_WITHOUT_EVENTS = (0, 1, 1, 2, 2, 3)  # one of these counts is drawn
 _INTERFERER_DB = (-15, 5)
-_BACKGROUND_DB = (-38, -6)
+_BACKGROUND_DB = (-38, -8)
 _RECORDED_CHANCE = 0.5
 _RECORDED_DB = (-25, -3)
 _LEVEL_DB = (-30, 5)  # of the whole, which covers the usual levels of recordings
@@ -50,7 +50,6 @@ _NARROW_CHANCE, _NARROW_HZ = 0.1, (7000, 8000)
 # Of a corpus's segments.
 _REPLACED = 0.15  # the share that gives way to scenes without events
 _ADDED = 0.25  # the share that gains an unknown sound, and the share that gains a background
-_OWN_ROOM_CHANCE = 0.5  # that an unknown sound takes the place of one of the corpus's
 _FULL_SHARES_AT = 600  # batches; a network first has to learn the classes at all
 
 
@@ -105,13 +104,8 @@ class Surroundings:
     def add_room(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
         _add_throughout(maps, self._rooms.draw(batch, rng), level * _gain(rng, _BACKGROUND_DB), rng)
 
-    def add_sound(
-        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray | None = None
-    ) -> None:
-        """It may take the direction and room of `place`, or a corpus's rooms would give its events away."""
+    def add_sound(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
         sound = self._sounds.draw(batch, rng).maps
-        if place is not None and rng.random() < _OWN_ROOM_CHANCE:
-            sound = placed_as(sound, place)
         middle = int(rng.integers(maps.shape[1]))
         _add(maps, sound, middle - sound.shape[1] // 2, level * _gain(rng, _INTERFERER_DB))
 
@@ -122,14 +116,12 @@ class Surroundings:
         _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
         return True
 
-    def without_events(
-        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray | None = None
-    ) -> None:
+    def without_events(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
         """Add a whole scene. A recorded one is heard as it is."""
         if not self.maybe_add_recording(maps, level, batch, rng):
             self.add_room(maps, level, batch, rng)
             for _ in range(rng.choice(_SOUNDS_WITHOUT_EVENTS)):
-                self.add_sound(maps, level, batch, rng, place)
+                self.add_sound(maps, level, batch, rng)
 
     def _unknown(self, _: int, rng: Generator) -> Stem:
         return _source(unknown_sound, 0, self.spec, rng)
@@ -158,33 +150,33 @@ class WithSurroundings(Segments):
     def batch(self, number: int, rng: Generator) -> Batch:
         batch = super().batch(number, rng)
         share = min(number / _FULL_SHARES_AT, 1)
-        originals = [to_additive(features) for features in batch.features.numpy()]
-        for row, original in enumerate(originals):
-            level = loudness(original, self.surroundings.spec)
-            maps = np.zeros_like(original)
-            if rng.random() < share * _REPLACED and self._replace(maps, level, number, rng, original):
+        for row, features in enumerate(batch.features.numpy()):
+            maps = to_additive(features)
+            level = loudness(maps, self.surroundings.spec)
+            scene = np.zeros_like(maps)
+            if rng.random() < share * _REPLACED and self._fill(scene, level, number, rng):
+                maps = scene
                 for labels in batch[1:]:
                     labels[row] = 0
             else:
-                maps += original
-                self._surround(maps, level, number, rng, originals[row - 1], share * _ADDED)
-            batch.features.numpy()[row] = from_additive(maps)
+                self._surround(maps, level, number, rng, share * _ADDED)
+            if "unknown" in self.recipe.augment:
+                _maybe_narrow(maps, self.spec.features, rng)
+            features[:] = floored(from_additive(maps), self.spec.features)
         return batch
 
-    def _replace(self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray) -> bool:
+    def _fill(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> bool:
         """Say whether the silent `maps` became a scene without events."""
         if "unknown" not in self.recipe.augment:
             return self.surroundings.maybe_add_recording(maps, level, batch, rng)
-        self.surroundings.without_events(maps, level, batch, rng, place)
+        self.surroundings.without_events(maps, level, batch, rng)
         return True
 
-    def _surround(
-        self, maps: np.ndarray, level: float, batch: int, rng: Generator, place: np.ndarray, chance: float
-    ) -> None:
+    def _surround(self, maps: np.ndarray, level: float, batch: int, rng: Generator, chance: float) -> None:
         self.surroundings.maybe_add_recording(maps, level, batch, rng)
         if "unknown" in self.recipe.augment:
             if rng.random() < chance:
-                self.surroundings.add_sound(maps, level, batch, rng, place)
+                self.surroundings.add_sound(maps, level, batch, rng)
             if rng.random() < chance:
                 self.surroundings.add_room(maps, level, batch, rng)
 

@@ -98,7 +98,7 @@ class Training:
 
     def _plan(self) -> Plan:
         parent = read_model(self.parent) if self.parent else None
-        if parent:
+        if parent and self.parent:
             with naming(self.parent):
                 parent.require_weights()
         inherited = parent.networks[starting_stage(parent, self.stage)] if parent else None

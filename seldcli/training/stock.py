@@ -1,6 +1,5 @@
 """Features in a form that adds as sounds do, and a stock of them that is renewed as training goes on."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,7 +17,6 @@ from seldcli.spec.scenes import SYNTH_RATE
 _NEPERS = float(np.log(10) / 10)  # of power, in a decibel
 _LEAST_POWER = 1e-10  # as in the features
 _LOUD = 0.9  # the quantile of its frames' powers that counts as a sound's loudness
-_LOUDEST_SHARE = 0.25  # of a segment's frames, which stand for where its source is
 _NOMINAL_RMS = 0.03  # far above the features' own floors
 
 
@@ -43,14 +41,6 @@ def loudness(maps: np.ndarray, spec: FeatureSpec) -> float:
     """W's power over all bands, in the louder frames of additive maps."""
     powers = np.sort((maps[0] * _band_widths(spec)).sum(axis=1))
     return float(powers[int(_LOUD * len(powers))]) + _LEAST_POWER
-
-
-def placed_as(maps: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """One sound's energy, with the direction and room of the loudest frames of `other`. Both are additive."""
-    energy = _energy(other) + _LEAST_POWER
-    loudest = np.argsort(np.log(energy).sum(axis=1))[-math.ceil(len(energy) * _LOUDEST_SHARE) :]
-    frames = np.resize(np.sort(loudest), maps.shape[1])
-    return other[:, frames] * (_energy(maps) / energy[frames])
 
 
 def _energy(maps: np.ndarray) -> np.ndarray:
