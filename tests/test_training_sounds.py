@@ -16,6 +16,8 @@ from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
 from seldcli.nn.networks import design
 from seldcli.presets import feature_spec
+from seldcli.spec.training import TrainingOptions
+from seldcli.training import checkpoint_v1
 from seldcli.training.mixed import SceneSegments
 from seldcli.training.split import hold_out_clips
 from seldcli.training.stock import from_additive, to_additive
@@ -175,3 +177,10 @@ def test_false_alarms_are_whole_events_of_a_class_that_does_not_sound():
     assert false_alarms(reference, events(*too_long)) == 0
     assert false_alarms(reference, events(*too_long, *wrong_class, *with_a_gap, (50, 0))) == 3
     assert false_alarms(reference, Events.empty()) == 0
+
+
+def test_a_run_of_version_1_goes_on_with_its_own_augmentation_and_features():
+    recipe = checkpoint_v1.recipe(design("bearing").ours, TrainingOptions())
+    assert recipe.augment == {"spectral", "blend"}
+    assert checkpoint_v1.features(feature_spec("steered", "mic")) == feature_spec("encoded", "mic")
+    assert checkpoint_v1.features(FEATURES) == FEATURES

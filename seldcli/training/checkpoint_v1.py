@@ -10,6 +10,7 @@ from seldcli.classes import order_classes, order_exactly, positions
 from seldcli.io.sidecar_v1 import fingerprints
 from seldcli.model import Stage, unnamed
 from seldcli.nn.recipe import Recipe
+from seldcli.presets import FeatureSpec, feature_spec
 from seldcli.recordings.labelled import Labelled
 from seldcli.spec.training import TrainingOptions
 
@@ -51,6 +52,11 @@ def classes(
     if indices <= len(inherited) and -1 not in positions(used, inherited):
         return tuple(inherited)
     return order_classes(name for each in events for name in each.names or ()) or unnamed(indices)
+
+
+def features(today: FeatureSpec) -> FeatureSpec:
+    """`bearing` turned MIC into FOA by linear filters."""
+    return feature_spec("encoded", *today.arrays) if today.preset == "steered" else today
 
 
 def recipe(today: Recipe, options: TrainingOptions) -> Recipe:

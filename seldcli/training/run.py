@@ -128,6 +128,7 @@ class Training:
         recipe = choose_recipe(name, self.stage, self.options, parent)
         if as_in_v1:
             recipe = checkpoint_v1.recipe(recipe, self.options)
+            features = checkpoint_v1.features(features)
         if self.backgrounds or "unknown" in recipe.augment:
             option = "--background" if self.backgrounds else "--augment unknown"
             require_foa_maps(features, option, "give such recordings as INPUT, each with an empty label file")
