@@ -1,8 +1,13 @@
-"""A small `bearing`, trained here on hisses and hums whose echo says how far away they are."""
+"""A small `bearing`, trained on hisses and hums whose echo says how far away they are.
+
+Its weights are stored, since each processor's rounding would send a training another way. Run this file to
+train them anew. That networks learn is tested in test_networks.py.
+"""
 
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +15,7 @@ import pytest
 import soxr
 import torch
 from plane_waves import RATE, towards
+from safetensors.torch import load_file, save_file
 from scipy.signal import butter, sosfilt
 from scipy.spatial.transform import Rotation
 
@@ -28,6 +34,7 @@ from seldcli.training.optimisers import descend, optimisers
 
 FEATURES = feature_spec("dcase", "foa")
 SPEC = NetworkSpec("bearing", "tracks", FEATURES, classes=2, width=0.33, tracks=2, distance=True)
+WEIGHTS = Path(__file__).with_name("hisses_and_hums.safetensors")
 HUM, HISS = 0, 1
 BAND_EDGES = {HUM: (100, 500, 1000, 1500), HISS: (2500, 3800, 5800, 9000)}  # Hz
 FRAME = RATE // 10
@@ -118,8 +125,10 @@ def trained_network(seed, steps=450):
 
 @pytest.fixture(scope="module")
 def network():
+    stored = design("bearing").build(SPEC)
+    stored.load_state_dict(load_file(WEIGHTS))
     with on_cores(1):
-        yield trained_network(seed=0)
+        yield place(stored, torch.device("cpu")).eval()
 
 
 def listen(network, audio, span=SPAN):
@@ -268,3 +277,8 @@ def test_classes_from_one_direction_compete_unless_certain(network, apart, logit
 def test_classes_do_not_compete_before_directions_are_trained():
     raw = wavering(3)
     assert design("bearing").build(SPEC).head.decode(raw).activity.equal(raw.activity.sigmoid())
+
+
+if __name__ == "__main__":
+    learned = trained_network(seed=0).state_dict()
+    save_file({name: tensor.contiguous() for name, tensor in learned.items()}, WEIGHTS)
