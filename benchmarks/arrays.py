@@ -36,7 +36,7 @@ def main(folder: Path) -> None:
         for command in ("locate", "convert --to foa"):
             options = "--array", positions, "-o", folder / "out", "-j", 1, "--force"
             short, long = (
-                measure([*SELD, *command.split(), folder / f"{minutes}.wav", *options], 2, env=ONE_THREAD)
+                measure([*SELD, *command.split(), folder / f"{minutes}.wav", *options], 2, None, ONE_THREAD)
                 for minutes in (SHORT, LONG)
             )
             seconds = (long.processor - short.processor) / (LONG - SHORT)

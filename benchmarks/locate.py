@@ -1,6 +1,6 @@
 """Measure `seld locate` against labels, ignoring their classes.
 
-Usage: python benchmarks/locate.py AUDIO... --labels PATH [--format NAME | --array NAME|FILE] [--channels LIST]
+Usage: python benchmarks/locate.py AUDIO... --labels PATH [--format NAME] [--array FILE] [--channels LIST]
 
 In each frame, rows are paired with labelled sources so that the summed error is least.
 """

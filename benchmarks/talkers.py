@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
     for row in csv.DictReader((folder / "truth.csv").read_text().splitlines()):
         talkers[row["file"]].append(to_vectors(float(row["azimuth"]), float(row["elevation"])))
 
-    errors = defaultdict(list)
+    errors: dict[str, list[float]] = defaultdict(list)
     for name, truth in talkers.items():
         found = commonest(located(folder / name, reading)[0].direction, len(truth))
         angles = angle_between(np.array(truth)[:, None], found)

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from seldcli.errors import SeldError
 from seldcli.events import Events
-from seldcli.io.audio import Samples, load_array
+from seldcli.io.audio import Samples
+from seldcli.io.audio.arrayfile import load_array
 from seldcli.microphones import Microphones
 from seldcli.spec.audio import FORMATS, AudioOptions
 from seldcli.spec.detection import NamingOptions

@@ -8,8 +8,8 @@ from plane_waves import PLACES, RATE, array_scene, heard, noise, record, record_
 
 from seldcli.errors import InputError
 from seldcli.geometry import angle_between
-from seldcli.io.audio import Samples, load_array, open_audio, read_audio
-from seldcli.io.audio.arrayfile import array_text, is_array_file
+from seldcli.io.audio import Samples, open_audio, read_audio
+from seldcli.io.audio.arrayfile import array_text, is_array_file, load_array
 from seldcli.microphones import FOA, MIC
 from seldcli.products import PRODUCTS
 from seldcli.spec.audio import MOST_WITNESSES, AudioOptions

@@ -9,7 +9,8 @@ from plane_waves import PLACES, RATE, heard, noise, record, save, save_labels, s
 
 from seldcli.features.sources import Source
 from seldcli.io import sidecar
-from seldcli.io.audio import load_array, read_audio
+from seldcli.io.audio import read_audio
+from seldcli.io.audio.arrayfile import load_array
 from seldcli.io.identity import digest
 from seldcli.io.labels import read_events, write_events
 from seldcli.microphones import Microphones

@@ -29,7 +29,7 @@ from seldcli.cli.synth import synth
 from seldcli.cli.train import train, train_doa, train_sed
 from seldcli.errors import SeldError, lines
 
-_NOT_IN_SMALL_INSTALL = ("torch", "scipy", "matplotlib", "librosa", "onnx")
+_NOT_IN_SMALL_INSTALL = ("torch", "scipy", "matplotlib", "onnx")
 
 
 def _is_installed(package: str) -> bool:

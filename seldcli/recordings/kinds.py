@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from seldcli.errors import InputError, SeldError
 from seldcli.io import featurefile
-from seldcli.io.audio import load_array
+from seldcli.io.audio.arrayfile import load_array
 from seldcli.io.audio.decoders import open_decoder
 from seldcli.microphones import Microphones
 from seldcli.spec.audio import FORMATS, AudioOptions

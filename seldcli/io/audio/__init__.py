@@ -1,6 +1,5 @@
 """Audio files, streams and samples in memory."""
 
-from seldcli.io.audio.arrayfile import load_array
 from seldcli.io.audio.decoder import Truncated
 from seldcli.io.audio.reader import Recording, audio_seconds, open_audio, read_audio
 from seldcli.io.audio.samples import Samples
@@ -11,7 +10,6 @@ __all__ = [
     "Samples",
     "Truncated",
     "audio_seconds",
-    "load_array",
     "open_audio",
     "read_audio",
     "write_audio",
