@@ -20,8 +20,8 @@ def power_and_intensity(spectra: np.ndarray) -> np.ndarray:
     power = real_product(spectra, spectra, out=maps[:4])
     energy = (_ENERGY_WEIGHTS @ power.reshape(4, -1)).reshape(power.shape[1:])
     energy += _LEAST_ENERGY
-    real_product(spectra[0], spectra[1:], out=maps[4:])
-    maps[4:] *= np.reciprocal(energy, out=energy)
+    intensity = (spectra[0].conj() * spectra[1:]).real
+    np.multiply(intensity, np.reciprocal(energy, out=energy), out=maps[4:])
     return maps
 
 

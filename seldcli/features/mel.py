@@ -10,7 +10,7 @@ from seldcli.presets import FeatureSpec
 _KNEE_HZ = 1000.0
 _KNEE_MEL = 15.0
 _LOG_STEP = np.log(6.4) / 27  # per mel
-_TILE = 16  # bands that are multiplied at once
+_TILE = 8  # bands that are multiplied at once
 
 
 def band_edges(spec: FeatureSpec) -> np.ndarray:
@@ -48,7 +48,7 @@ def _tiles(spec: FeatureSpec) -> list[tuple[slice, slice, np.ndarray]]:
 
 
 def to_bands(maps: np.ndarray, spec: FeatureSpec) -> np.ndarray:
-    """`maps @ filterbank`, skipping the three quarters of it that are zero."""
+    """`maps @ filterbank`, skipping the five sixths of it that are zero."""
     rows = maps.reshape(-1, maps.shape[-1])
     result = np.empty((len(rows), spec.bins), np.float32)
     for bins, bands, weights in _tiles(spec):

@@ -51,20 +51,24 @@ def write_floored(path: Path, spool: Spool, spec: FeatureSpec, floors: np.ndarra
             for block in spool.blocks(row):
                 file.write(np.maximum(block, floors[row]).data if row in level_maps else block.data)
 
-        def changed_frames(block: np.ndarray) -> np.ndarray:
-            is_below = block[level_maps] < floors[level_maps, None, None]
-            return np.flatnonzero(np.asarray(is_below.any(axis=0)).any(axis=1))
-
-        count = sum(len(changed_frames(block)) for block in spool.blocks())
-        write_header(file, (count,), _hidden_dtype(spec))
+        hiding = [_frames_under(floors, block, spec) for block in spool.blocks()]
+        write_header(file, (sum(map(len, hiding)),), _hidden_dtype(spec))
         start = 0
-        for block in spool.blocks() if count else ():
-            frames = changed_frames(block)
+        for block, frames in zip(spool.blocks(), hiding, strict=True):
             hidden = np.empty(len(frames), _hidden_dtype(spec))
             hidden["frame"] = start + frames
-            hidden["levels"] = block[np.ix_(np.array(level_maps), frames)].swapaxes(0, 1)
-            file.write(hidden.tobytes())
+            for column, row in enumerate(level_maps):
+                hidden["levels"][:, column] = block[row].take(frames, axis=0)
+            file.write(hidden.view(np.uint8).data)
             start += block.shape[1]
+
+
+def _frames_under(floors: np.ndarray, block: np.ndarray, spec: FeatureSpec) -> np.ndarray:
+    """The block's frames in which some level lies below its floor."""
+    is_below = np.zeros(block.shape[1:], bool)
+    for row in spec.level_maps:
+        is_below |= block[row] < floors[row]
+    return np.flatnonzero(is_below.any(axis=1))
 
 
 def _hidden_dtype(spec: FeatureSpec) -> np.dtype:
