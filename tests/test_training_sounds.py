@@ -158,8 +158,8 @@ def test_what_does_not_go_with_sounds_is_bad_usage(seld, sounds, scenes, tmp_pat
 def test_a_corpus_takes_backgrounds_and_recordings_without_events(train, scenes, room, tmp_path):
     labels = shutil.copytree(scenes / "metadata", tmp_path / "metadata")
     (labels / "scene_0001.csv").write_text("")
-    train(tmp_path / "with", "--background", room, labels=labels)
-    train(tmp_path / "without", labels=labels)
+    train(tmp_path / "with", "--background", room, "--steps", 4, labels=labels)
+    train(tmp_path / "without", "--steps", 4, labels=labels)
     one, other = (read_model(tmp_path / name) for name in ("with", "without"))
     assert one.training[0]["recordings"] == 4 and one.training[0]["splits"]["background"]["recordings"] == 1
     assert not all(np.array_equal(one.tensors[name], other.tensors[name]) for name in one.tensors)

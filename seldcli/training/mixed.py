@@ -4,6 +4,7 @@ Rendering a batch's audio would take several times as long as learning from it. 
 at a slower pace, and each segment is a new sum of their features.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -30,7 +31,7 @@ from seldcli.training.data import Segments
 from seldcli.training.examples import Example
 from seldcli.training.stock import Stem, Stock, from_additive, loudness, to_additive
 
-EPOCH = 200  # batches of scenes that count as one
+_EPOCH = 1600  # scenes that count as one
 _BACKGROUND_SAMPLES = 5 * SYNTH_RATE
 
 # Of a scene. Levels are in dB against the usual event's.
@@ -41,16 +42,15 @@ _SAME_CLASS = 0.3  # chance that a sound stays where its class sounds already
 _INTERFERER_CHANCE = 0.3  # beside events; a scene without any has more
 _SOUNDS_WITHOUT_EVENTS = (0, 1, 1, 2, 2, 3)  # one of these counts is drawn
 _INTERFERER_DB = (-15, 5)
-_BACKGROUND_DB = (-38, -8)
+_BACKGROUND_DB = (-40, -12)
 _RECORDED_CHANCE = 0.5
-_RECORDED_DB = (-25, -3)
+_RECORDED_DB = (-30, -6)
 _LEVEL_DB = (-30, 5)  # of the whole, which covers the usual levels of recordings
 _NARROW_CHANCE, _NARROW_HZ = 0.1, (7000, 8000)
 
-# Of a corpus's segments.
-_REPLACED = 0.15  # the share that gives way to scenes without events
-_ADDED = 0.25  # the share that gains an unknown sound, and the share that gains a background
-_FULL_SHARES_AT = 600  # batches; a network first has to learn the classes at all
+# The share of a corpus's segments that gives way to scenes without events, which `blend` adds to the others.
+_REPLACED = 0.2
+_FULL_SHARE_AT = 4800  # segments; a network first has to learn the classes at all
 
 
 def require_foa_maps(spec: FeatureSpec, option: str, advice: str) -> None:
@@ -92,36 +92,41 @@ def _maybe_narrow(maps: np.ndarray, spec: FeatureSpec, rng: Generator) -> None:
 
 
 class Surroundings:
-    """All that must be ignored. Its methods add to additive maps, in which events have the `level`."""
+    """All that must be ignored.
+
+    Its methods add to additive maps in which events have the `level`, after `seen` segments of training.
+    """
 
     def __init__(self, spec: FeatureSpec, seed: int, backgrounds: Backgrounds | None) -> None:
         self.spec = spec.for_foa or spec
         self._kept = backgrounds.loaded() if backgrounds else []
-        self._sounds = Stock(self._unknown, [seed, 3], first=24, per_batch=0.4, most=200)
-        self._rooms = Stock(self._room, [seed, 4], first=8, per_batch=0.06, most=64)
-        self._recorded = Stock(self._recording, [seed, 5], first=8, per_batch=0.15, most=100)
+        self._sounds = Stock(self._unknown, [seed, 3], first=24, every=20, most=200)
+        self._rooms = Stock(self._room, [seed, 4], first=8, every=128, most=64)
+        self._recorded = Stock(self._recording, [seed, 5], first=8, every=50, most=100)
 
-    def add_room(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
-        _add_throughout(maps, self._rooms.draw(batch, rng), level * _gain(rng, _BACKGROUND_DB), rng)
+    def add_room(self, maps: np.ndarray, level: float, seen: int, rng: Generator) -> None:
+        _add_throughout(maps, self._rooms.draw(seen, rng), level * _gain(rng, _BACKGROUND_DB), rng)
 
-    def add_sound(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
-        sound = self._sounds.draw(batch, rng).maps
+    def add_sound(self, maps: np.ndarray, level: float, seen: int, rng: Generator) -> None:
+        sound = self._sounds.draw(seen, rng).maps
         middle = int(rng.integers(maps.shape[1]))
         _add(maps, sound, middle - sound.shape[1] // 2, level * _gain(rng, _INTERFERER_DB))
 
-    def maybe_add_recording(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> bool:
-        """Say whether one of the user's backgrounds was added."""
-        if not self._kept or rng.random() >= _RECORDED_CHANCE:
-            return False
-        _add_throughout(maps, self._recorded.draw(batch, rng), level * _gain(rng, _RECORDED_DB), rng)
-        return True
+    def takes_recording(self, rng: Generator) -> bool:
+        """Draw whether a segment gets one of the user's backgrounds."""
+        return bool(self._kept) and rng.random() < _RECORDED_CHANCE
 
-    def without_events(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> None:
+    def add_recording(self, maps: np.ndarray, level: float, seen: int, rng: Generator) -> None:
+        _add_throughout(maps, self._recorded.draw(seen, rng), level * _gain(rng, _RECORDED_DB), rng)
+
+    def without_events(self, maps: np.ndarray, level: float, seen: int, rng: Generator) -> None:
         """Add a whole scene. A recorded one is heard as it is."""
-        if not self.maybe_add_recording(maps, level, batch, rng):
-            self.add_room(maps, level, batch, rng)
+        if self.takes_recording(rng):
+            self.add_recording(maps, level, seen, rng)
+        else:
+            self.add_room(maps, level, seen, rng)
             for _ in range(rng.choice(_SOUNDS_WITHOUT_EVENTS)):
-                self.add_sound(maps, level, batch, rng)
+                self.add_sound(maps, level, seen, rng)
 
     def _unknown(self, _: int, rng: Generator) -> Stem:
         return _source(unknown_sound, 0, self.spec, rng)
@@ -149,36 +154,25 @@ class WithSurroundings(Segments):
 
     def batch(self, number: int, rng: Generator) -> Batch:
         batch = super().batch(number, rng)
-        share = min(number / _FULL_SHARES_AT, 1)
+        spec, around = self.spec.features, self.surroundings
+        has_unknown = "unknown" in self.recipe.augment
+        seen = number * self.batch_size
+        replaced_share = _REPLACED * min(seen / _FULL_SHARE_AT, 1)
         for row, features in enumerate(batch.features.numpy()):
             maps = to_additive(features)
-            level = loudness(maps, self.surroundings.spec)
-            scene = np.zeros_like(maps)
-            if rng.random() < share * _REPLACED and self._fill(scene, level, number, rng):
-                maps = scene
+            level = loudness(maps, around.spec)
+            if rng.random() < replaced_share:
+                maps[:] = 0
                 for labels in batch[1:]:
                     labels[row] = 0
-            else:
-                self._surround(maps, level, number, rng, share * _ADDED)
-            if "unknown" in self.recipe.augment:
-                _maybe_narrow(maps, self.spec.features, rng)
-            features[:] = floored(from_additive(maps), self.spec.features)
+                fill = around.without_events if has_unknown else around.add_recording
+                fill(maps, level, seen, rng)
+            elif around.takes_recording(rng):
+                around.add_recording(maps, level, seen, rng)
+            if has_unknown:
+                _maybe_narrow(maps, spec, rng)
+            features[:] = floored(from_additive(maps), spec)
         return batch
-
-    def _fill(self, maps: np.ndarray, level: float, batch: int, rng: Generator) -> bool:
-        """Say whether the silent `maps` became a scene without events."""
-        if "unknown" not in self.recipe.augment:
-            return self.surroundings.maybe_add_recording(maps, level, batch, rng)
-        self.surroundings.without_events(maps, level, batch, rng)
-        return True
-
-    def _surround(self, maps: np.ndarray, level: float, batch: int, rng: Generator, chance: float) -> None:
-        self.surroundings.maybe_add_recording(maps, level, batch, rng)
-        if "unknown" in self.recipe.augment:
-            if rng.random() < chance:
-                self.surroundings.add_sound(maps, level, batch, rng)
-            if rng.random() < chance:
-                self.surroundings.add_room(maps, level, batch, rng)
 
 
 class SceneSegments(Segments):
@@ -193,16 +187,17 @@ class SceneSegments(Segments):
         backgrounds: Backgrounds | None,
     ) -> None:
         self.makers, self.spec, self.recipe, self.seed = makers, spec, recipe, seed
-        self.frames, self.batch_size, self.per_epoch = recipe.frames, recipe.batch, EPOCH
+        self.frames, self.batch_size = recipe.frames, recipe.batch
+        self.per_epoch = math.ceil(_EPOCH / self.batch_size)
         self.patterns = feature_patterns(spec.features) if "spatial" in recipe.augment else []
         self.surroundings = Surroundings(spec.features, seed, backgrounds)
         first = max(32, len(makers))
-        self._sounds = Stock(self._of_class, [seed, 6], first, per_batch=0.5, most=max(400, first))
+        self._sounds = Stock(self._of_class, [seed, 6], first, every=16, most=max(400, first))
 
     def batch(self, number: int, rng: Generator) -> Batch:
         spec, features, targets = self.spec, [], []
         for _ in range(self.batch_size):
-            maps, events = self._scene(number, rng)
+            maps, events = self._scene(number * self.batch_size, rng)
             _maybe_narrow(maps, spec.features, rng)
             levels = floored(from_additive(maps), spec.features)
             if self.patterns:
@@ -222,24 +217,25 @@ class SceneSegments(Segments):
         label = number % len(self.makers)
         return _source(self.makers[label], label, self.surroundings.spec, rng)
 
-    def _scene(self, batch: int, rng: Generator) -> tuple[np.ndarray, Events]:
+    def _scene(self, seen: int, rng: Generator) -> tuple[np.ndarray, Events]:
         """Additive maps and their labels."""
         spec, around = self.spec.features, self.surroundings
         maps = np.zeros((spec.maps, self.frames * spec.per_label, spec.bins), np.float32)
         level = _gain(rng, _LEVEL_DB)
         tracks = rng.choice(list(_TRACKS), p=list(_TRACKS.values()))
         if not tracks:
-            around.without_events(maps, level, batch, rng)
+            around.without_events(maps, level, seen, rng)
             return maps, Events.empty()
 
-        around.add_room(maps, level, batch, rng)
-        around.maybe_add_recording(maps, level, batch, rng)
+        around.add_room(maps, level, seen, rng)
+        if around.takes_recording(rng):
+            around.add_recording(maps, level, seen, rng)
         if rng.random() < _INTERFERER_CHANCE:
-            around.add_sound(maps, level, batch, rng)
+            around.add_sound(maps, level, seen, rng)
         sounding = np.zeros((self.frames, self.spec.classes), int)
         parts = [Events.empty()]
         for track in range(tracks):
-            for stem, start in self._track(batch, rng):
+            for stem, start in self._track(seen, rng):
                 events = replace(
                     stem.events, frame=stem.events.frame + start, track=stem.events.track + track
                 )
@@ -251,11 +247,11 @@ class SceneSegments(Segments):
                     parts.append(events)
         return maps, Events.concatenate(parts)
 
-    def _track(self, batch: int, rng: Generator) -> Iterator[tuple[Stem, int]]:
+    def _track(self, seen: int, rng: Generator) -> Iterator[tuple[Stem, int]]:
         """One stem after another, each with the label frame at which it starts. The first may have begun."""
         start = None
         while start is None or start < self.frames:
-            stem = self._sounds.draw(batch, rng)
+            stem = self._sounds.draw(seen, rng)
             length = stem.maps.shape[1] // self.spec.features.per_label
             if start is None:
                 start = int(rng.integers(-length * 2 // 3, self.frames // 2))

@@ -73,21 +73,21 @@ class Stem:
 
 
 class Stock:
-    """An endless row of stems, of which each batch draws from the latest.
+    """An endless row of stems, of which each segment draws from the latest.
 
-    A stem depends on the seed and its number alone, and which are the latest on the batch's number alone. So
-    a resumed run hears just what an unbroken one would.
+    A stem depends on the seed and its number alone, and which are the latest on how many segments went
+    before. So a resumed run hears just what an unbroken one would.
     """
 
     def __init__(
-        self, make: Callable[[int, Generator], Stem], seed: list[int], first: int, per_batch: float, most: int
+        self, make: Callable[[int, Generator], Stem], seed: list[int], first: int, every: int, most: int
     ) -> None:
-        """It starts with `first` stems, gains `per_batch`, and keeps the `most` latest."""
-        self.make, self.seed, self.first, self.per_batch, self.most = make, seed, first, per_batch, most
+        """It starts with `first` stems, gains one in `every` so many segments, and keeps the `most` latest."""
+        self.make, self.seed, self.first, self.every, self.most = make, seed, first, every, most
         self._made: dict[int, Stem] = {}
 
-    def draw(self, batch: int, rng: Generator) -> Stem:
-        stop = self.first + int(batch * self.per_batch)
+    def draw(self, seen: int, rng: Generator) -> Stem:
+        stop = self.first + seen // self.every
         start = max(stop - self.most, 0)
         number = int(rng.integers(start, stop))
         if number not in self._made:
