@@ -82,7 +82,7 @@ class Stock:
     def __init__(
         self, make: Callable[[int, Generator], Stem], seed: list[int], first: int, every: int, most: int
     ) -> None:
-        """It starts with `first` stems, gains one in `every` so many segments, and keeps the `most` latest."""
+        """It starts with `first` stems, gains one `every` so many segments, and keeps the `most` latest."""
         self.make, self.seed, self.first, self.every, self.most = make, seed, first, every, most
         self._made: dict[int, Stem] = {}
 
