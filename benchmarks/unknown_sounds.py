@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("without_events", type=Path, nargs="+", help="FOA that holds none of the classes")
     parser.add_argument("--sounds", type=Path, help="train on the first clips of these, not on the corpus")
     parser.add_argument("--clips", type=int, default=3)
+    parser.add_argument("--background", type=Path, default=())
     parser.add_argument("--no-augment", action="append", default=[])
     parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -56,6 +57,7 @@ def main() -> None:
         audio = args.corpus / "foa"
         data = {"inputs": audio / "train", "labels": args.corpus / "metadata", "val": audio / "val"}
     settings = {"steps": args.steps, "no_augment": tuple(args.no_augment), "cores": 1, "force": True}
+    data["background"] = args.background
     results = []
     for seed in args.seeds:
         model = seldcli.train(**data, out=args.work / f"seed{seed}.safetensors", seed=seed, **settings)

@@ -10,6 +10,7 @@ from seldcli.cli.main import seld as command
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("SELD_TAGGER", None)  # or what `train` makes would depend on the machine
 
 
 @pytest.fixture(scope="session")

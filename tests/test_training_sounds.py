@@ -140,6 +140,17 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(sounds, tmp_path, monkeypatc
     assert all(np.array_equal(resumed[name], whole[name]) for name in whole)
 
 
+def test_classes_and_labelled_validation_go_with_sounds(seld, sounds, scenes, tmp_path):
+    (tmp_path / "order.txt").write_text("Rumble\nHiss\n")
+    (tmp_path / "scene_0000.csv").write_text("start,end,class,azimuth,elevation\n0,1,hiss,0,0\n")
+    validation = "--val", scenes / "foa/scene_0000.wav", "--labels", tmp_path / "scene_0000.csv"
+    options = "--sounds", sounds, "--classes", tmp_path / "order.txt", "-o", tmp_path / "m", *QUICK
+    assert "scenes of 7 clips" in seld("train", *options, *validation).stderr
+    assert read_model(tmp_path / "m").classes == ("Rumble", "Hiss")
+    (tmp_path / "order.txt").write_text("Rumble\nBang\n")
+    assert "just the folders" in seld("train", *options, status=1).stderr
+
+
 def test_no_copy_of_a_held_clip_is_trained_on(sounds):
     for path in list((sounds / "hiss").iterdir())[:4]:
         shutil.copy(path, sounds / "rumble" / f"also{path.name}")

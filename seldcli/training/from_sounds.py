@@ -95,10 +95,10 @@ class SoundTraining(Training):
 
     def _clips(self, classes: Sequence[str]) -> tuple[list[Sequence[Path]], list[Sequence[Path]]]:
         """For each class in order, the clips to train on, and those that are held out."""
-        index = dict(zip(self.sounds, positions(self.sounds, classes), strict=True))
-        if tuple(sorted(classes)) == tuple(sorted(self.sounds)):  # even names that differ only in case
-            index = {name: classes.index(name) for name in classes}
-        groups = [self.sounds[name].files for name in sorted(self.sounds, key=index.__getitem__)]
+        folders = list(self.sounds)
+        # --classes may spell a name otherwise than its folder does.
+        names = [name if name in folders else folders[positions([name], folders)[0]] for name in classes]
+        groups = [self.sounds[name].files for name in names]
         held = hold_out_clips(groups) if self.validation is None else [[] for _ in groups]
         held_digests = {digest(path) for group in held for path in group}
         return [[path for path in group if digest(path) not in held_digests] for group in groups], held
