@@ -151,6 +151,7 @@ def _model(path: Path) -> Description:
         "format": "onnx" if model.graph else "safetensors",
         "arrays": [array.name for array in model.arrays],
         "microphone_arrays": [describe_array(array) for array in own_arrays],
+        "uses_tagger": any(part.opinion for part in model.parts()),
         **to_record(model),
         **{name: model.tensors[name].tolist() for name in fitted},
     }

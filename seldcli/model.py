@@ -12,6 +12,7 @@ from seldcli.presets import FeatureSpec
 
 # What a network learned: everything at once, only the activity, or only the directions.
 Stage = Literal["joint", "sed", "doa"]
+OPINION = "opinion"  # as a stage does, it begins the names of tensors: those of `seldcli.opinion`
 
 _SIZE_STEP = 8  # processors are fastest on layers whose size is a multiple of this
 
@@ -97,6 +98,11 @@ class Model:
     def graph(self) -> bytes | None:
         """The ONNX graph, if the model is exported."""
         return next((each.graph for part in self.parts() for each in part.exported.values()), None)
+
+    @property
+    def opinion(self) -> dict[str, np.ndarray]:
+        """The tensors of its own second opinion. There are none if it was trained without the tagger."""
+        return tensors_under(f"{OPINION}.", self.tensors)
 
     @property
     def names(self) -> tuple[str, ...] | None:

@@ -67,6 +67,12 @@ class Predictor:
         self.networks = [_network(model, stage, self.device, cores) for stage in model.networks]
         margins = [each.context.margin for each in self.networks] + [each.margin for each in self.members]
         self.margin: int = max(margins)  # label frames of context on each side of a span
+        self.opinion = None
+        if model.opinion:
+            from seldcli.opinion import REACH, Opinion  # other models need no LiteRT
+
+            self.opinion = Opinion(model.opinion)
+            self.margin += REACH
         gains_by_turning = any(not network.context.equivariant for network in self.networks)
         self.patterns = feature_patterns(model.features[0]) if tta and gains_by_turning else []
 
@@ -89,6 +95,8 @@ class Predictor:
             ]
             return combine(stack(each), self.model.tensors).folded(fold)
         window = features[self.model.features[0]]
+        if self.opinion:
+            return self.opinion.revised(lambda wider: self._run_networks(wider).folded(fold), window)
         if not self.patterns:
             return self._run_networks(window).folded(fold)
         views = []

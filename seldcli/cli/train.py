@@ -95,6 +95,12 @@ _TRAINING = {
         default=None,
         help="Learn distance if the labels have it. Default: yes, but not in a paper's recipe that had none.",
     ),
+    "tagger": click.option(
+        "--tagger",
+        metavar="FILE|none",
+        help="YAMNet, which helps bearing to name sounds. It learnt from outside data, so a challenge may "
+        "call for none. Default: $SELD_TAGGER, else the copy that detect downloaded, if there is one.",
+    ),
     "classes": options.classes,
     "seed": options.seed,
 }

@@ -5,7 +5,7 @@ Headers of format version 1 have no checksum, so this is all that stands between
 
 from typing import Any
 
-from seldcli.model import ExportedNetwork, Model, NetworkSpec
+from seldcli.model import OPINION, ExportedNetwork, Model, NetworkSpec
 from seldcli.presets import PRESETS, feature_spec
 from seldcli.spec.common import MAX_CLASSES
 from seldcli.spec.labels import MAX_SOURCES
@@ -13,7 +13,8 @@ from seldcli.spec.training import ENSEMBLE_METHODS
 
 _STAGE_ORDERS = (["joint"], ["sed"], ["sed", "doa"])
 _WIDEST = 8  # as `--width` allows
-_ENSEMBLE_TENSORS = (
+_OPINION_TENSORS = {"trunk", "mean", "landmarks", "weights"}
+_ENSEMBLE_TENSORS: tuple[set[str], ...] = (
     set(),
     {"activity_weights", "direction_weights"},
     {"logit_weights", "direction_matrix"},
@@ -71,7 +72,9 @@ def _has_sound_tensors(model: Model) -> bool:
     """Whether each belongs to a stage or a method. A network checks its own when it loads them."""
     if model.members:
         return set(model.tensors) - {"plain_directions"} in _ENSEMBLE_TENSORS
-    return all(name.partition(".")[0] in model.networks for name in model.tensors)
+    if model.opinion and set(model.opinion) != _OPINION_TENSORS:
+        return False
+    return all(name.partition(".")[0] in (*model.networks, OPINION) for name in model.tensors)
 
 
 def _is_runnable(network: ExportedNetwork) -> bool:

@@ -56,6 +56,7 @@ class TrainingOptions:
     distance: bool | None = None  # whether to learn it, if the labels have it
     seed: int = 0
     edition: int | None = None  # of the validation metrics
+    tagger: str | None = None  # YAMNet's file, or "none"; by default it is used if it is at hand
     recipe_changes: dict[str, Any] | None = None  # by the fields of Recipe
 
     def changed(self) -> dict[str, Any]:
@@ -75,7 +76,7 @@ class TrainingOptions:
                 values = value if name.endswith("augment") else [value]
                 if not all(each in choices[name] for each in values):
                     raise SeldError(f"{name} cannot be {value!r}", f"choose from {list(choices[name])}")
-            elif name not in ("classes", "distance", *_CHECKED_LATER) and not 0 < value < math.inf:
+            elif name not in ("classes", "distance", "tagger", *_CHECKED_LATER) and not 0 < value < math.inf:
                 raise SeldError(f"{name} must be a number above 0, not {value!r}")
         if len(self.changed().keys() & {"epochs", "steps", "minutes"}) > 1:
             raise SeldError("give only one of --epochs, --steps and --minutes")

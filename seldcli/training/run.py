@@ -33,6 +33,7 @@ from seldcli.training.distributed import Ranks, choose_ranks
 from seldcli.training.examples import Example, prepare, seconds_of
 from seldcli.training.loop import Loop, Watcher
 from seldcli.training.mixed import WithSurroundings, require_foa_maps
+from seldcli.training.opinion import choose_tagger, fit_opinion
 from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
 from seldcli.training.start import first_network
@@ -223,6 +224,12 @@ class Training:
                 f"{len(held)} ({seconds_of(held) / 60:.1f} min) to validate on"
             )
 
+        opinion = {}
+        if ranks.leads and (tagger := choose_tagger(self.options.tagger, spec, self.stage)):
+            own_segments = self._segments(plan, trained, recipe)
+            opinion = fit_opinion(tagger, own_segments, self.options.minutes)
+        record["tagger"] = "yamnet" if opinion else "none"
+
         first_stage = plan.parent if self.stage == "doa" else None
         threshold = first_stage.thresholds[0] if first_stage else recipe.threshold
         detector = load_network(first_stage, "sed", ranks.device) if first_stage else None
@@ -236,7 +243,7 @@ class Training:
 
         record |= {"steps": history.step, "kept_step": history.kept_step or history.step}
         record |= {"batch": history.batch, "curve": history.curve}
-        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()}
+        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()} | opinion
         model = Model(
             plan.classes, (threshold,) * spec.classes, tensors, {self.stage: spec}, training=[record]
         )
