@@ -1,6 +1,6 @@
 """Score the default network, and count its rows on recordings that hold none of its classes.
 
-It prints the table of "What a model ignores" in docs/training.md.
+It gives the figures of "What a model ignores" in docs/training.md.
 """
 
 import argparse
@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("--sounds", type=Path, help="train on the first clips of these, not on the corpus")
     parser.add_argument("--clips", type=int, default=3)
     parser.add_argument("--background", type=Path, default=())
+    parser.add_argument("--tagger", default="none")
     parser.add_argument("--no-augment", action="append", default=[])
     parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -57,7 +58,7 @@ def main() -> None:
         audio = args.corpus / "foa"
         data = {"inputs": audio / "train", "labels": args.corpus / "metadata", "val": audio / "val"}
     settings = {"steps": args.steps, "no_augment": tuple(args.no_augment), "cores": 1, "force": True}
-    data["background"] = args.background
+    data |= {"background": args.background, "tagger": args.tagger}
     results = []
     for seed in args.seeds:
         model = seldcli.train(**data, out=args.work / f"seed{seed}.safetensors", seed=seed, **settings)
