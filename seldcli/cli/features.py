@@ -8,7 +8,7 @@ from seldcli import plugins
 from seldcli.cli import options
 from seldcli.cli.audio_options import audio_options
 from seldcli.cli.runner import Runner, output_path
-from seldcli.spec.audio import AUDIO_SUFFIXES, AudioOptions
+from seldcli.spec.audio import AUDIO_SUFFIXES, PRESET_NAMES, AudioOptions
 
 if TYPE_CHECKING:
     from seldcli.io.corpus import Input
@@ -25,7 +25,12 @@ if TYPE_CHECKING:
 @click.argument("audio", nargs=-1, type=options.PATH)
 @options.out_folder_or_stream
 @click.option(
-    "--preset", type=options.Pluggable(plugins.PRESET), default="dcase", show_default=True, help="Which maps."
+    "--preset",
+    type=options.Pluggable(plugins.PRESET),
+    default="dcase",
+    show_default=True,
+    metavar="NAME",
+    help=f"Which maps: {', '.join(PRESET_NAMES)}.",
 )
 @options.mic
 @audio_options
