@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-_BLOCK_SAMPLES = 64 * 1024  # of one channel's frames in a block
+_BLOCK_SAMPLES = 64 * 1024  # of one channel's frames in a block, roughly
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,9 @@ class Stft:
     def _cut(self, samples: np.ndarray, count: int) -> Iterator[np.ndarray]:
         strides = (samples.strides[0], self.hop * samples.itemsize, samples.itemsize)
         frames = as_strided(samples, (len(samples), count, self.length), strides, writeable=False)
-        step = max(_BLOCK_SAMPLES // self.length, 1)
-        for start in range(0, count, step):
-            yield frames[:, start : start + step]
+        if count:  # in even parts, since a small remainder costs its readers nearly as much as a full block
+            parts = round(count * self.length / _BLOCK_SAMPLES)
+            yield from np.array_split(frames, min(max(parts, 1), count), axis=1)
 
 
 def real_product(first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
