@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--clips", type=int, default=3)
     parser.add_argument("--background", type=Path, default=())
     parser.add_argument("--tagger", default="none")
-    parser.add_argument("--no-augment", action="append", default=[])
+    parser.add_argument("--augment", action="append", default=[])
     parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--split", default="test")
@@ -57,7 +57,7 @@ def main() -> None:
     else:
         audio = args.corpus / "foa"
         data = {"inputs": audio / "train", "labels": args.corpus / "metadata", "val": audio / "val"}
-    settings = {"steps": args.steps, "no_augment": tuple(args.no_augment), "cores": 1, "force": True}
+    settings = {"steps": args.steps, "augment": tuple(args.augment), "cores": 1, "force": True}
     data |= {"background": args.background, "tagger": args.tagger}
     results = []
     for seed in args.seeds:

@@ -16,7 +16,6 @@ from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
 from seldcli.nn.networks import design
 from seldcli.presets import feature_spec
-from seldcli.spec.training import TrainingOptions
 from seldcli.training import checkpoint_v1
 from seldcli.training.mixed import SceneSegments
 from seldcli.training.split import hold_out_clips
@@ -190,8 +189,6 @@ def test_false_alarms_are_whole_events_of_a_class_that_does_not_sound():
     assert false_alarms(reference, Events.empty()) == 0
 
 
-def test_a_run_of_version_1_goes_on_with_its_own_augmentation_and_features():
-    recipe = checkpoint_v1.recipe(design("bearing").ours, TrainingOptions())
-    assert recipe.augment == {"spectral", "blend"}
+def test_a_run_of_version_1_goes_on_with_its_own_features():
     assert checkpoint_v1.features(feature_spec("steered", "mic")) == feature_spec("encoded", "mic")
     assert checkpoint_v1.features(FEATURES) == FEATURES

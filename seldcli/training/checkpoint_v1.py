@@ -60,9 +60,5 @@ def features(today: FeatureSpec) -> FeatureSpec:
 
 
 def recipe(today: Recipe, options: TrainingOptions) -> Recipe:
-    """Every recipe learned distance, validated as in 2023, and had one loss for the softmax.
-
-    None added unknown sounds.
-    """
-    today = replace(today, augment=today.augment - {"unknown"})
+    """Every recipe learned distance, validated as in 2023, and had one loss for the softmax."""
     return replace(today, distance=options.distance is not False, edition=2023, binary_softmax=False)
