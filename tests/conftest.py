@@ -78,3 +78,12 @@ def trained(train, scenes, tmp_path_factory):
     settings = "--width", 0.25, "--steps", 120, "--batch-size", 4, "--learning-rate", 0.01
     train(path, *settings, "--no-augment", "all", "--classes", scenes / "classes.txt")
     return path
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "x.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / "x.csv"
+
+    return save

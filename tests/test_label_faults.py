@@ -17,15 +17,6 @@ HEADER = "start,end,class,azimuth,elevation"
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "x.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / "x.csv"
-
-    return save
-
-
 def listed(path, dialect=None):
     return format_events(read_events(path, dialect), "events").splitlines()[1:]
 

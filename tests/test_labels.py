@@ -21,15 +21,6 @@ HEADER_2019 = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
 HEADER_2025 = "frame,class,source,azimuth,distance,onscreen\n"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "x.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / "x.csv"
-
-    return save
-
-
 def make(frames, labels=0, azimuth=30.0, **settings):
     frame, label, azimuth = np.broadcast_arrays(frames, labels, azimuth)
     return Events(frame, label, 0 * frame, to_vectors(azimuth, -20), **settings)
