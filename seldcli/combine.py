@@ -9,19 +9,11 @@ from numpy.typing import ArrayLike
 
 from seldcli.decode import merge_tracks
 from seldcli.geometry import unit
+from seldcli.odds import logit, sigmoid
 from seldcli.outputs import Outputs
 
 _FAINT = 0.02  # activity below which a track is nobody's duplicate
 PLAIN_DIRECTIONS = "plain_directions"  # an ensemble with a tensor of this name averages as the papers do
-
-
-def logit(probability: ArrayLike) -> np.ndarray:
-    clipped = np.clip(np.asarray(probability, np.float32), 1e-6, 1 - 1e-6)
-    return np.log(clipped / (1 - clipped))
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def calibrated(outputs: Outputs, thresholds: ArrayLike) -> Outputs:

@@ -9,11 +9,12 @@ import numpy as np
 from seldcli.classes import order_exactly
 from seldcli.detection import clips
 from seldcli.detection.listening import Ear
-from seldcli.detection.tagger import Heard, mean_heard, sigmoid
+from seldcli.detection.tagger import Heard, mean_heard
 from seldcli.detection.tags import handicaps, names_a_source
 from seldcli.errors import InputError
 from seldcli.geometry import unit
 from seldcli.io.corpus import walk
+from seldcli.odds import sigmoid
 from seldcli.spec.audio import AUDIO_SUFFIXES
 from seldcli.spec.common import MAX_CLASSES
 

@@ -18,6 +18,7 @@ from flatbuffers.table import Table
 from seldcli.errors import InputError
 from seldcli.geometry import unit
 from seldcli.io import yamnet
+from seldcli.odds import sigmoid
 
 USUAL_RATE = 16_000  # Hz, of a model that states none
 _MAX_BYTES = 2 << 30  # of a flatbuffer
@@ -42,10 +43,6 @@ class Heard(NamedTuple):
 
 def mean_heard(windows: Iterable[Heard]) -> Heard:
     return Heard(*(np.mean(each, axis=0) for each in zip(*windows, strict=True)))
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 class Tagger:

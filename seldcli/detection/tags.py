@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from seldcli.detection.hierarchy import SETTINGS, UMBRELLAS, broader
-from seldcli.detection.tagger import Heard, Tagger, sigmoid
+from seldcli.detection.tagger import Heard, Tagger
+from seldcli.odds import sigmoid
 from seldcli.spec.detection import UNKNOWN
 
 _SUPPORTED = 0.25  # the least score of a tag that names a source; below it, most names are wrong

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from seldcli.combine import hearing, logit, regressors, sigmoid
+from seldcli.combine import hearing, regressors
+from seldcli.odds import logit, sigmoid
 from seldcli.outputs import Outputs
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and its gradient
