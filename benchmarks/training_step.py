@@ -20,7 +20,6 @@ from seldcli.recordings.labelled import find_labelled
 from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.spec.training import TrainingOptions
 from seldcli.training import loop, prefetch
-from seldcli.training.data import Segments
 from seldcli.training.run import Training
 from seldcli.training.validation import Validation
 
@@ -62,8 +61,7 @@ def network_share(inputs: Path, labels: Path, options: TrainingOptions, cores: i
     with (
         tempfile.TemporaryDirectory() as folder,
         timed(loop.Loop, "run"),
-        timed(Segments, "batch"),
-        timed(prefetch, "perturb"),
+        timed(prefetch, "_load"),
         timed(Validation, "score"),
     ):
         Training(recordings, Path(folder, "model"), options=options, cores=cores).run()

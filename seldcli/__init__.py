@@ -8,7 +8,7 @@ The names here are imported when they are first used, so that `import seldcli` l
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Events", "LoadedModel", "SeldError", "detect", "load", "load_plugin", "score", "train"]
 
 if TYPE_CHECKING:

@@ -69,10 +69,10 @@ class Predictor:
         self.margin: int = max(margins)  # label frames of context on each side of a span
         self.opinion = None
         if model.opinion:
-            from seldcli.opinion import REACH, Opinion  # other models need no LiteRT
+            from seldcli.opinion import Opinion  # other models need no LiteRT
 
             self.opinion = Opinion(model.opinion)
-            self.margin += REACH
+            self.margin += self.opinion.reach
         gains_by_turning = any(not network.context.equivariant for network in self.networks)
         self.patterns = feature_patterns(model.features[0]) if tta and gains_by_turning else []
 

@@ -328,8 +328,8 @@ def test_a_foreign_file_never_reaches_onnxruntime(seld, onnx_of, monkeypatch, tm
 
 def test_a_later_version_or_an_unusable_graph_is_named(onnx_of, monkeypatch, tmp_path):
     record, graph = onnxfile.read_onnx(onnx_of("cao"))
-    onnxfile.write_onnx(tmp_path / "later.onnx", {**record, "version": 2}, graph)
-    with pytest.raises(SeldError, match="format version 2; upgrade"):
+    onnxfile.write_onnx(tmp_path / "later.onnx", {**record, "version": 99}, graph)
+    with pytest.raises(SeldError, match="format version 99; upgrade"):
         seldcli.load(tmp_path / "later.onnx")
     onnxfile.write_onnx(tmp_path / "odd.onnx", record, graph[:100])
     with pytest.raises(SeldError, match=r"odd.onnx: onnxruntime \S+ cannot load"):

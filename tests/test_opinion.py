@@ -1,24 +1,35 @@
 """The tagger's second opinion. Tests of YAMNet itself need its file; the others use a stand-in."""
 
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.spatial.transform import Rotation
 
 from seldcli import opinion
+from seldcli.detection.listening import Ear
+from seldcli.detection.tagger import Tagger
 from seldcli.ensemble.fit import equal_ensemble
 from seldcli.export import exported
+from seldcli.features.extract import compute
 from seldcli.features.sources import Source
 from seldcli.features.windows import Window, windows
 from seldcli.io.modelfile import read_model, write_model
 from seldcli.microphones import FOA
-from seldcli.opinion.classifier import NO_CLASS, Classifier
+from seldcli.opinion.beam import Second, grain
+from seldcli.opinion.classifier import UNKNOWN, Classifier
+from seldcli.opinion.rules import Rules
+from seldcli.opinion.trunk import Trunk, cut_trunk
 from seldcli.outputs import Outputs
 from seldcli.predict import Predictor
 from seldcli.presets import feature_spec
+from seldcli.spatial.beams import FRAME_RATE, RecentSpectra
 
+RELEASED = Path(__file__).parent / "released"
 SPEC = feature_spec("dcase", FOA)
 FRAMES = 70
 LOW, HIGH, MIDDLE = slice(0, 15), slice(35, 55), slice(20, 30)  # bands of classes 0 and 1, and of neither
@@ -28,11 +39,11 @@ LEFT, FRONT = np.array([0.0, 1, 0]), np.array([1.0, 0, 0])
 class SpectrumTrunk:
     """Its timbre is the mean spectrum."""
 
-    def __init__(self, content=None):
-        pass
+    def __init__(self, content=None, grain=0):
+        self.grain = grain
 
     def timbre(self, spectrum, presence):
-        magnitudes = np.exp(spectrum).mean(axis=0)
+        magnitudes = np.exp(spectrum + self.grain).mean(axis=0)
         return magnitudes / np.linalg.norm(magnitudes)
 
 
@@ -54,13 +65,16 @@ def network_says(*sources):
     return lambda window: Outputs(*(each[None].repeat(window.count, 0) for each in (activity, vectors)))
 
 
+def timbre_of(bands):
+    return SpectrumTrunk().timbre(Second(plane_waves((bands, FRONT)).features, SPEC, 0).beam(FRONT, []), None)
+
+
 @pytest.fixture
 def judge(monkeypatch):
     monkeypatch.setattr(opinion, "Trunk", SpectrumTrunk)
-    seconds = [opinion.Second(plane_waves((each, FRONT)).features, SPEC, 0) for each in (LOW, HIGH, MIDDLE)]
-    timbres = np.array([SpectrumTrunk().timbre(each.beam(FRONT, []), None) for each in seconds])
-    classifier = Classifier.fit(timbres, np.array([0, 1, NO_CLASS]), 2)
-    return opinion.Opinion({"trunk": None, **classifier._asdict()})
+    timbres = np.array([timbre_of(bands) for bands in (LOW, HIGH, MIDDLE)]).repeat(10, axis=0)
+    classifier = Classifier.fit(timbres, np.repeat([0, 1, UNKNOWN], 10), 2)
+    return opinion.Opinion(opinion.opinion_tensors(np.zeros(1), np.zeros(1), classifier))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -76,10 +90,59 @@ def test_two_sounds_get_their_own_classes_however_they_are_turned(judge, seed):
     np.testing.assert_allclose(turned.vectors[9, :2, 0], turn.apply([LEFT, FRONT]), atol=1e-5)
 
 
-def test_a_sound_of_no_class_is_doubted(judge):
-    fairly_sure = network_says((FRONT, [0.7, 0]))
-    assert judge.revised(fairly_sure, plane_waves((LOW, FRONT))).activity.max() > 0.5
-    assert judge.revised(fairly_sure, plane_waves((MIDDLE, FRONT))).activity.max() < 0.4
+@pytest.mark.parametrize("activity", [0.7, 1])
+def test_a_sound_of_no_class_is_rejected_however_sure_the_network_is(judge, activity):
+    network = network_says((FRONT, [activity, 0]))
+    assert judge.revised(network, plane_waves((LOW, FRONT))).activity.max() > 0.5
+    assert judge.revised(network, plane_waves((MIDDLE, FRONT))).activity.max() < 0.4
+
+
+def clusters(counts, seed):
+    """Timbres scattered about a centre for each label, which is the same for every seed."""
+    labels = np.repeat(list(counts), list(counts.values()))
+    centres = np.random.default_rng(0).normal(size=(50, 40))
+    return centres[labels] + np.random.default_rng(seed).normal(0, 0.3, (len(labels), 40)), labels
+
+
+@pytest.mark.parametrize("counts", [{0: 3, 1: 3}, {0: 600, 1: 4}, dict.fromkeys(range(40), 4)])
+def test_few_examples_do_not_get_a_class_rejected(counts):
+    classifier = Classifier.fit(*clusters({**counts, UNKNOWN: 300}, 1), len(counts))
+    timbres, labels = clusters(dict.fromkeys([*counts, UNKNOWN], 5), 2)
+    naming, accepting = np.split(classifier.scores(timbres), 2, axis=1)
+    known = labels >= 0
+    assert (naming[known].argmax(axis=1) == labels[known]).all()
+    assert accepting[known].max(axis=1).min() > Rules().enough
+    assert accepting[~known].max() < Rules().enough - Rules().network_part
+
+
+def test_generated_sounds_that_are_like_a_class_do_not_change_its_name():
+    timbres, labels = clusters({0: 50, 1: 50}, 1)
+    lookalikes, _ = clusters({0: 200}, 2)
+    classifier = Classifier.fit(np.vstack([timbres, lookalikes]), np.r_[labels, [UNKNOWN] * 200], 2)
+    naming, accepting = np.split(classifier.scores(clusters({0: 20}, 3)[0]), 2, axis=1)
+    assert naming[:, 0].min() > 0.7
+    assert np.median(accepting[:, 0]) + Rules().network_part > Rules().enough  # if the network is sure
+
+
+def test_grain_makes_the_tagger_hear_features_as_it_hears_their_audio(shared):
+    path = shared / "data/tagger/yamnet.tflite"
+    tagger, content = Tagger(path), cut_trunk(path.read_bytes())
+    audio = np.random.default_rng(1).normal(0, 0.04, (SPEC.rate, 1)).astype(np.float32) * [1, 0, 0, 1]
+    true = Ear(tagger).hear(RecentSpectra([audio], SPEC.rate, 8000).take(0, FRAME_RATE)[0]).timbre
+    beam = Second(compute(SPEC, audio.astype(np.float32)), SPEC, 0).beam(FRONT, [])
+    smooth, grainy = (
+        Trunk(content, each).timbre(beam, np.ones(10))[-len(true) :] @ true for each in (np.zeros(1), grain())
+    )
+    assert grainy > smooth + 0.1
+
+
+def test_an_opinion_of_format_version_2_gives_the_answers_that_it_gave(monkeypatch, tmp_path):
+    monkeypatch.setattr(opinion, "Trunk", SpectrumTrunk)
+    stored = read_model(RELEASED / "v2/opinion.safetensors")
+    write_model(tmp_path / "again", equal_ensemble([stored, stored]))
+    wanted = np.load(RELEASED / "v2/opinion.npy")[..., 0]
+    for model in (stored, read_model(tmp_path / "again").members[1]):
+        np.testing.assert_allclose(outputs_of(model, RELEASED / "v1/scene/foa.wav"), wanted, atol=1e-3)
 
 
 def test_silence_stays_silent(judge):
@@ -122,6 +185,21 @@ def test_cuts_exports_and_ensembles_keep_the_opinion(seld, advised, shared, tmp_
     for other in (outputs_of(model, take, span=10), outputs_of(read_model(tmp_path / "model.onnx"), take)):
         assert (np.abs(other - whole) < 0.01).mean() > 0.995
     assert outputs_of(equal_ensemble([model, model]), take).shape == whole.shape
+
+
+def test_the_finished_model_is_validated_with_its_opinion(seld, scenes, shared, tmp_path):
+    audio, rate = soundfile.read(scenes / "foa/scene_0000.wav")
+    soundfile.write(held := tmp_path / "held.wav", audio / 2, rate)  # holding one out could take a class away
+    labels = shutil.copytree(scenes / "metadata", tmp_path / "labels")
+    shutil.copy(labels / "scene_0000.csv", labels / "held.csv")
+    data = scenes / "foa", "--labels", labels, "--val", held, "--width", 0.25, "--steps", 4, "-j", 1
+    tagger = "--tagger", shared / "data/tagger/yamnet.tflite"
+    seld("train-sed", *data, "-o", tmp_path / "sed")
+    for command, *more in (["train"], ["train-doa", "--from", tmp_path / "sed"]):
+        result = seld(command, *data, *more, *tagger, "-o", tmp_path / command)
+        figures = read_model(tmp_path / command).training[-1]["with_opinion"]
+        assert f"with the second opinion, SELD {figures['seld']:.3f}" in result.stderr
+        assert figures["false_alarms_per_hour"] >= 0
 
 
 def test_the_tagger_can_be_turned_off(train, shared, tmp_path, monkeypatch):

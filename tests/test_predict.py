@@ -79,7 +79,7 @@ DAMAGE = {
     "flipped weight": lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
     "foreign": lambda data: safetensors.numpy.save({"weight": np.ones(3)}),
     "zip": lambda data: b"PK\x03\x04" + data[4:],
-    "newer": lambda data: data.replace(rb"version\": 2", rb"version\": 3"),
+    "newer": lambda data: data.replace(rb"version\": 3", rb"version\": 4"),
     "unknown network": lambda data: data.replace(b"seldnet", b"nextnet"),
     "unknown head": lambda data: data.replace(b"cartesian", b"spherical"),
 }

@@ -243,6 +243,17 @@ def test_early_stopping_keeps_the_best_weights(train, scenes, validation_scores,
     assert all(np.array_equal(array, seen[1][key]) for key, array in kept.items())
 
 
+@pytest.mark.parametrize(
+    ("last", "recipe", "kept"), [(0.52, "ours", 60), (0.6, "ours", 40), (0.52, "paper", 40)]
+)
+def test_settled_weights_give_way_only_to_a_clear_lead(
+    train, scenes, validation_scores, tmp_path, last, recipe, kept
+):
+    validation_scores(0.9, 0.5, last)
+    train(tmp_path / "m", "--val", scenes / "foa/scene_0000.wav", "--steps", 60, "--recipe", recipe)
+    assert record_of(tmp_path / "m")["kept_step"] == kept
+
+
 def test_minutes_end_the_run_with_its_schedule_complete(train, monkeypatch, tmp_path):
     now, rates, step = [0.0], [], loop.Loop._step
 

@@ -12,14 +12,19 @@ import seldcli
 from seldcli.events import Events
 from seldcli.features.extract import compute
 from seldcli.geometry import XYZ, angle_between, to_vectors, unit
+from seldcli.io.corpus import find_inputs
 from seldcli.io.modelfile import read_model
 from seldcli.model import NetworkSpec
 from seldcli.nn.networks import design
 from seldcli.presets import feature_spec
+from seldcli.recordings.labelled import find_labelled
+from seldcli.spec.audio import INPUT_SUFFIXES
 from seldcli.training import checkpoint_v1
-from seldcli.training.mixed import SceneSegments
+from seldcli.training.examples import prepare
+from seldcli.training.scenes import SceneSegments
 from seldcli.training.split import hold_out_clips
 from seldcli.training.stock import from_additive, to_additive
+from seldcli.training.surroundings import WithSurroundings
 from seldcli.training.validation import false_alarms
 
 RATE = 24_000
@@ -175,6 +180,29 @@ def test_a_corpus_takes_backgrounds_and_recordings_without_events(train, scenes,
     assert not all(np.array_equal(one.tensors[name], other.tensors[name]) for name in one.tensors)
     stereo = {"on": scenes / "stereo", "labels": scenes / "metadata_stereo", "status": 1}
     assert "empty label file" in train(tmp_path / "stereo", "--background", room, **stereo).stderr
+
+
+def test_ambience_leaves_some_segments_empty_and_the_labels_of_the_others_alone(scenes, tmp_path):
+    recordings = find_labelled(find_inputs([scenes / "foa"], INPUT_SUFFIXES), [scenes / "metadata"])
+    examples = prepare(recordings, FEATURES, tmp_path, 1)
+    spec = NetworkSpec("bearing", "tracks", FEATURES, 6, tracks=3)
+
+    def batches(*kinds):
+        recipe = replace(design("bearing").ours, augment=frozenset({"blend", *kinds}))
+        segments = WithSurroundings(examples, spec, recipe, 0, None)
+        made = [segments.augmented(number, np.random.default_rng(number), 1.5) for number in range(20)]
+        return [np.concatenate(each).reshape(20 * 8, -1) for each in zip(*made, strict=True)]
+
+    (plain_features, plain_active, *_), (features, active, *_) = batches(), batches("ambience")
+    is_emptied = plain_active.any(axis=1) & ~active.any(axis=1)
+    is_changed = (features != plain_features).any(axis=1)
+    assert 0.05 < is_emptied.mean() < 0.2 and 0.05 < (is_changed & ~is_emptied).mean() < 0.2
+    assert np.array_equal(active[~is_emptied], plain_active[~is_emptied]) and np.isfinite(features).all()
+
+
+def test_ambience_is_refused_for_features_that_it_cannot_be_added_to(train, scenes, tmp_path):
+    stereo = {"on": scenes / "stereo", "labels": scenes / "metadata_stereo", "status": 1}
+    assert "--augment ambience needs" in train(tmp_path / "m", "--augment", "ambience", **stereo).stderr
 
 
 def test_false_alarms_are_whole_events_of_a_class_that_does_not_sound():

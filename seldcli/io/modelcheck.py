@@ -13,7 +13,7 @@ from seldcli.spec.training import ENSEMBLE_METHODS
 
 _STAGE_ORDERS = (["joint"], ["sed"], ["sed", "doa"])
 _WIDEST = 8  # as `--width` allows
-_OPINION_TENSORS = {"trunk", "mean", "landmarks", "weights"}
+_OPINION_TENSORS = {"trunk", "grain", "mean", "landmarks", "sharpness", "naming", "accepting", "rules"}
 _ENSEMBLE_TENSORS: tuple[set[str], ...] = (
     set(),
     {"activity_weights", "direction_weights"},
@@ -72,7 +72,7 @@ def _has_sound_tensors(model: Model) -> bool:
     """Whether each belongs to a stage or a method. A network checks its own when it loads them."""
     if model.members:
         return set(model.tensors) - {"plain_directions"} in _ENSEMBLE_TENSORS
-    if model.opinion and set(model.opinion) != _OPINION_TENSORS:
+    if model.opinion and {name.partition(".")[0] for name in model.opinion} != _OPINION_TENSORS:
         return False
     return all(name.partition(".")[0] in (*model.networks, OPINION) for name in model.tensors)
 

@@ -14,13 +14,14 @@ import safetensors
 import safetensors.numpy
 
 from seldcli.errors import InputError, SeldError, naming
+from seldcli.io import model_v2
 from seldcli.io.atomic import writing
 from seldcli.io.modelcheck import impossible_field
 from seldcli.io.onnxfile import looks_like_onnx, read_onnx, write_onnx
 from seldcli.model import Context, ExportedNetwork, Model, NetworkSpec, tensors_under
 from seldcli.presets import FeatureSpec
 
-VERSION = 2  # version 1 has no `header_crc32` and no `provenance`
+VERSION = 3  # version 1 has no `header_crc32` and no `provenance`; for version 2, see `model_v2`
 
 
 def _tensors_checksum(tensors: dict[str, np.ndarray]) -> int:
@@ -130,7 +131,7 @@ def _from_record(record: dict[str, Any], tensors: dict[str, np.ndarray], graph: 
     return Model(
         classes=tuple(record["classes"]),
         thresholds=tuple(record["thresholds"]),
-        tensors={name: tensor for name, tensor in tensors.items() if "/" not in name},
+        tensors=model_v2.upgraded({name: tensor for name, tensor in tensors.items() if "/" not in name}),
         networks=networks,
         members=members,
         method=record["method"],

@@ -14,7 +14,7 @@ from zlib import crc32
 from seldcli.errors import InputError
 from seldcli.io.atomic import writing
 
-VERSION = 1
+VERSION = 2  # version 1 holds a model of version 2
 
 # In hexadecimal: the graph's size, the record's, and a CRC-32 of all before the seal and of those sizes.
 _SEAL = re.compile(rb"\x72\x27\x0a\x09seld_seal\x12\x1a([0-9a-f]{8}) ([0-9a-f]{8}) ([0-9a-f]{8})")

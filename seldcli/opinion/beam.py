@@ -16,12 +16,14 @@ from seldcli.presets import FeatureSpec
 
 # YAMNet takes 96 frames, 10 ms apart, of the logarithm of magnitudes in 64 bands on HTK's mel scale.
 _FRAMES = 96
+_HOP, _WINDOW, _FFT, _BIN_HZ = 160, 400, 512, 31.25
 _EDGES = 700 * np.expm1(np.linspace(np.log1p(125 / 700), np.log1p(7500 / 700), 66))  # Hz
 _CENTRES = _EDGES[1:-1]
-_WIDTHS = ((_EDGES[2:] - _EDGES[:-2]) / 2 / 31.25).astype(np.float32)  # in bins of its transform
+_WIDTHS = ((_EDGES[2:] - _EDGES[:-2]) / 2 / _BIN_HZ).astype(np.float32)  # in bins of its transform
 _FLOOR = 0.001
 _LEVEL = 48.0  # the summed power of the loudest 100 ms in those bins: that of audio with an RMS near 0.04
 
+_GRAIN = 0.8  # of its full size, since our features have some of their own
 _RUMBLE = 500.0  # Hz; below it the spectrum is tilted down, as traffic and rooms boom there
 _PLANE_WAVE = 0.75  # the length of a plane wave's intensity, as the features divide it
 _AIM = 1.5  # nepers by which a diffuse cell is turned down against one from the source
@@ -36,6 +38,17 @@ def _to_taggers_bands(spec: FeatureSpec) -> np.ndarray:
     ours = band_edges(spec)[1:-1]
     matrix = np.stack([np.interp(_CENTRES, ours, band) for band in np.eye(spec.bins)])
     return (matrix * _CENTRES**2 / (_CENTRES**2 + _RUMBLE**2)).astype(np.float32)
+
+
+def grain() -> np.ndarray:
+    """How white noise flickers in the tagger's input. Ours is smoother, and without this passes for music."""
+    noise = np.random.default_rng(0).standard_normal(_FRAMES * _HOP + _WINDOW)
+    frames = np.lib.stride_tricks.sliding_window_view(noise, _WINDOW)[::_HOP][:_FRAMES]
+    magnitudes = np.abs(np.fft.rfft(frames * np.hanning(_WINDOW), _FFT))
+    hertz = np.arange(magnitudes.shape[1]) * _BIN_HZ
+    triangles = np.stack([np.interp(hertz, _EDGES, band) for band in np.eye(len(_EDGES))[1:-1]], axis=1)
+    bands = magnitudes @ triangles
+    return (_GRAIN * np.log(bands / bands.mean(axis=0))).astype(np.float32)
 
 
 class Second:

@@ -1,5 +1,6 @@
 """Sources whatever their class: in each frame, and in each second."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ class Target(NamedTuple):
     direction: np.ndarray  # (3,)
     presence: np.ndarray  # (SECOND,)
     label: int  # its most active class
+
+    def rivals_among(self, targets: Sequence["Target"]) -> list[np.ndarray]:
+        """The directions of the others."""
+        return [other.direction for other in targets if other is not self]
 
 
 def sources_of(outputs: Outputs) -> Sources:

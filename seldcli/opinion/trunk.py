@@ -1,15 +1,18 @@
-"""YAMNet's first layers, which tell a user's classes apart better than its last ones, and sooner."""
+"""YAMNet without its front end and its tags. Inner layers tell a user's classes apart better than tags do."""
+
+from functools import cache
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from seldcli.geometry import unit
 from seldcli.io.yamnet import quiet_stderr
+from seldcli.opinion.sources import SECOND
 
-_OPERATORS = slice(13, 35)  # from just after its front end, to the last of the layers
+_OPERATORS = slice(13, 43)  # from just after its front end, to the last of the layers
 _SPECTRUM = 27  # tensors, as are the next
-_LAYERS = (65, 77, 89)
+_LAYERS = (65, 77, 89, 113)
+_LEAST_WEIGHT = 1e-3  # of a frame in which the source is absent
 
 
 def cut_trunk(yamnet: bytes) -> np.ndarray:
@@ -29,23 +32,35 @@ def cut_trunk(yamnet: bytes) -> np.ndarray:
     return np.frombuffer(bytes(builder.Output()), np.uint8)
 
 
+@cache
+def _to_cells(steps: int, bands: int) -> np.ndarray:
+    """From a value for each label frame of a second to one for each cell of a layer."""
+    times = (np.arange(steps) + 0.5) / steps * SECOND - 0.5
+    to_steps = np.stack([np.interp(times, np.arange(SECOND), frame) for frame in np.eye(SECOND)])
+    return to_steps.repeat(bands, axis=1).astype(np.float32)
+
+
 class Trunk:
-    def __init__(self, content: np.ndarray) -> None:
+    """`grain` is added to every spectrum; see `beam.grain`."""
+
+    def __init__(self, content: np.ndarray, grain: np.ndarray) -> None:
         with quiet_stderr():
             self._interpreter = Interpreter(model_content=content.tobytes(), num_threads=1)
             self._interpreter.allocate_tensors()
+        self._layers = [each["index"] for each in self._interpreter.get_output_details()]
+        self._grain = grain
 
     def timbre(self, spectrum: np.ndarray, presence: np.ndarray) -> np.ndarray:
         """Each layer's channels, averaged over frequency and over the time in which the source is present."""
-        self._interpreter.set_tensor(_SPECTRUM, spectrum[None].astype(np.float32))
+        self._interpreter.set_tensor(_SPECTRUM, np.add(spectrum, self._grain, dtype=np.float32)[None])
         self._interpreter.invoke()
-        smoothed = np.convolve(presence, [0.5, 1, 0.5], "same") + 1e-3
+        smoothed = (np.convolve(presence, [0.5, 1, 0.5], "same") + _LEAST_WEIGHT).astype(np.float32)
         parts = []
-        for layer in _LAYERS:
-            # Shaped (steps, bands, channels). They are rectified and quantised, so -128 is zero.
+        for layer in self._layers:
+            # They are rectified and quantised, so -128 is zero.
             values = self._interpreter.get_tensor(layer)[0].astype(np.float32) + 128
-            times = (np.arange(len(values)) + 0.5) / len(values) * len(presence) - 0.5
-            weights = np.interp(times, np.arange(len(presence)), smoothed).astype(np.float32)
-            summed = np.tensordot(weights, values, 1).sum(axis=0)
-            parts.append(unit(np.sqrt(summed)))  # the root keeps a few strong channels from deciding
-        return np.concatenate(parts).astype(np.float32)
+            steps, bands, channels = values.shape
+            summed = smoothed @ _to_cells(steps, bands) @ values.reshape(-1, channels)
+            # Of length one. The root keeps a few strong channels from deciding.
+            parts.append(np.sqrt(summed / (summed.sum() + 1e-20)))
+        return np.concatenate(parts)

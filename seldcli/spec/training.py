@@ -25,7 +25,7 @@ HEADS = (
     *("cartesian", "angles", "angles-literal", "softmax", "accdoa", "multi-accdoa"),
     *("angles-2019", "cartesian-2020"),
 )
-AUGMENTATIONS = ("spatial", "spectral", "blend", "mask", "unknown")
+AUGMENTATIONS = ("spatial", "spectral", "blend", "mask", "ambience", "unknown")
 RECIPES = ("ours", "paper")
 EDITIONS = range(2019, 2026)
 GREATEST_WIDTH = 8

@@ -138,6 +138,11 @@ def steady_sound(rng: Generator, samples: int) -> np.ndarray:
     return normalised(sound)
 
 
+def steady_source(rng: Generator) -> np.ndarray:
+    """Two seconds of a steady sound, as a sound maker gives them."""
+    return steady_sound(rng, 2 * SYNTH_RATE)
+
+
 def _utterance(rng: Generator, phones: np.ndarray, usual_pitch: float, breath: float) -> np.ndarray:
     """A buzz at about that pitch, with `breath` times as much noise, through a moving vocal tract."""
     lengths = [rng.integers(*_PHONE_HOPS[phone]) for phone in phones]

@@ -60,5 +60,6 @@ def features(today: FeatureSpec) -> FeatureSpec:
 
 
 def recipe(today: Recipe, options: TrainingOptions) -> Recipe:
-    """Every recipe learned distance, validated as in 2023, and had one loss for the softmax."""
+    """Every recipe learned distance, validated as in 2023, had one softmax loss, and no `ambience`."""
+    today = replace(today, augment=today.augment - {"ambience"})
     return replace(today, distance=options.distance is not False, edition=2023, binary_softmax=False)

@@ -15,6 +15,7 @@ from seldcli.nn.batch import Batch
 from seldcli.nn.recipe import Recipe
 from seldcli.outputs import Outputs
 from seldcli.training.examples import Example
+from seldcli.training.perturb import perturb
 
 _SMALLEST_FULL_BATCH = 8  # a tiny corpus repeats its segments to fill a batch, but only up to this many
 _CALIBRATION_BATCH = 4
@@ -54,6 +55,10 @@ class Segments:
         """The batch with this number, counted over all epochs."""
         epoch, place = divmod(number, self.per_epoch)
         return self.load(self._order(epoch)[place], rng)
+
+    def augmented(self, number: int, rng: np.random.Generator, strength: float) -> Batch:
+        """That batch as the network is trained on it."""
+        return perturb(self.batch(number, rng), self.spec.features, self.recipe.augment, rng, strength)
 
     def random_features(self) -> Iterator[torch.Tensor]:
         """Small batches of features without end, for statistics."""

@@ -32,14 +32,16 @@ from seldcli.synth.variation import Varied
 from seldcli.targets import Targets
 from seldcli.training.data import Segments
 from seldcli.training.examples import Example
-from seldcli.training.mixed import SceneSegments, require_foa_maps
 from seldcli.training.plan import choose_network, choose_recipe, network_spec
 from seldcli.training.run import Plan, Training
+from seldcli.training.scenes import SceneSegments
 from seldcli.training.split import FEWEST_CLIPS, hold_out_clips
+from seldcli.training.surroundings import require_foa_maps
 
 log = logging.getLogger(__name__)
 
 _TRACKS = 2  # sources of one class at once
+_BEARINGS_THRESHOLD = 0.25  # it is less sure of real sounds than of the few clips and simulated rooms
 _VALIDATION_SCENE = SceneSettings(seconds=20, rt60=RT60, label_pause=PAUSE)
 _VALIDATION_SCENES = 16
 _STEPS_A_SCENE = 25  # a run of fewer steps has fewer of them
@@ -79,9 +81,11 @@ class SoundTraining(Training):
             features = feature_spec(options.preset or design(name).preset, FOA)
         require_foa_maps(features, "--sounds", "choose another --model, or train on `seld synth` scenes")
         recipe = choose_recipe(name, self.stage, options, parent)
-        # Scenes are blends already, and their levels say nothing of distance.
-        augment = recipe.augment.difference({"blend"}).union(options.augment)
+        # Scenes are blends in rooms already, and their levels say nothing of distance.
+        augment = recipe.augment.difference({"blend", "ambience"}).union(options.augment)
         recipe = replace(recipe, augment=augment, distance=False)
+        if name == "bearing" and "threshold" not in (options.recipe_changes or {}):
+            recipe = replace(recipe, threshold=_BEARINGS_THRESHOLD)
         spec = network_spec(name, features, recipe, [], classes, self.stage, options.width, parent)
         return replace(spec, tracks=_TRACKS), recipe
 

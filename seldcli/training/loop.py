@@ -33,10 +33,13 @@ CHECKPOINT_SECONDS = 20.0
 _PLATEAU_EPOCHS = 80  # without a better score, after which Wang's schedule halves the rate
 _TRAINED_PER_VALIDATED = 10  # frames between validations, which then take a few percent of the time
 _FEWEST_STEPS_BETWEEN, _LONGEST_EPOCH = 20, 500  # between points of the curve, in steps
+# A settled network generalises better than one in mid-run, whose lead on a few sounds is mostly luck.
+_CLEAR_LEAD = 0.03  # in SELD score, that earlier weights need over the last where the rate falls to zero
 _NEARLY_DONE = 0.95  # of a run; past it the last validation is near enough
 _TIMED_STEPS = 9  # the latest, whose median time foretells the next one's
 _VALIDATION_COST = 0.5  # of training on as many frames, until a validation has been timed
 _SPARE_TIME = 1.25  # times a validation's, kept for the last one
+_OPINION_COST = 4  # of a validation with the second opinion, against one without
 _EXIT_SECONDS = 1.5  # to save the model and end the process
 _UNREAD_LOSSES = 16  # steps that a GPU is given before their losses are waited for
 
@@ -72,6 +75,9 @@ class Loop:
         validators = min(ranks.count, len(validation.examples)) if validation else 1
         self.validation_steps = _VALIDATION_COST * batches_validated / validators  # its expected time
         self.validation_seconds: float | None = None
+        # The one with the second opinion follows the last, in the first process alone.
+        has_opinion = bool(validation and validation.opinion)
+        self.closing_validations = 1 + has_opinion * _OPINION_COST * validators
         cheap_enough = math.ceil(_TRAINED_PER_VALIDATED * batches_validated / ranks.count)
         self.interval = max(cheap_enough, min(self.per_epoch, _LONGEST_EPOCH), _FEWEST_STEPS_BETWEEN)
 
@@ -92,6 +98,13 @@ class Loop:
         ):
             self._train(watch)
         return self.history, self.best or weights_of(self.network)
+
+    def validate_with_opinion(self, validation: Validation, weights: Weights) -> dict[str, float]:
+        """The figures of the finished model, since those of the curve are the network's alone."""
+        self.network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        figures = validation.score(self.network.eval(), with_opinion=True)
+        log.info(f"{self.stage}: with the second opinion, {_scores_in_words(figures)}")
+        return figures
 
     def _default_in_words(self) -> str:
         steps, batch = self.budget.steps, self.segments.batch_size * self.ranks.count
@@ -173,7 +186,7 @@ class Loop:
             return
         assert budget.seconds
         last_validation = self.validation_seconds or self.validation_steps * step_seconds
-        reserve = _EXIT_SECONDS + _SPARE_TIME * last_validation + step_seconds
+        reserve = _EXIT_SECONDS + _SPARE_TIME * self.closing_validations * last_validation + step_seconds
         left = budget.seconds - reserve - step_began
         took = self._seconds() - step_began
         share = took / left if left > took else 1.0
@@ -210,7 +223,8 @@ class Loop:
         """Keep the weights if they are the best so far; count plateaus; end a run that is out of patience."""
         history, patience = self.history, self.recipe.patience
         best_score = math.inf if history.best_score is None else history.best_score
-        if score <= best_score:
+        has_settled = history.progress >= 1 and self.recipe.schedule in ("cycle", "cooling")
+        if score <= best_score + (_CLEAR_LEAD if has_settled else 0):
             self.best = weights_of(self.network)
             history.kept_step = history.step
         if score < best_score:
@@ -229,8 +243,11 @@ def _diverged(step: int) -> SeldError:
 
 def _in_words(point: dict[str, float]) -> str:
     text = f"loss {point['loss']:.4f}"
-    if "seld" in point:
-        text += f", SELD {point['seld']:.3f}, F {point['f']:.3f}"
+    return f"{text}, {_scores_in_words(point)}" if "seld" in point else text
+
+
+def _scores_in_words(point: dict[str, float]) -> str:
+    text = f"SELD {point['seld']:.3f}, F {point['f']:.3f}"
     if "le" in point:
         text += f", direction error {point['le']:.1f}°"
     if "rel_distance_error" in point:

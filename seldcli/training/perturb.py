@@ -4,6 +4,7 @@ NumPy does the sums, since torch rounds differently on different numbers of thre
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -60,13 +61,22 @@ def _shift(maps: np.ndarray, bands: int) -> None:
         maps[..., -bands:] = maps[..., -1:]
 
 
+@cache
+def _cosines(bands: int) -> np.ndarray:
+    orders = np.arange(_EQUALISER_ORDERS)[:, None]
+    return np.cos(orders * np.linspace(0, np.pi, bands)) / np.maximum(orders, 1) ** 0.5
+
+
+def ripple(bands: int, size: float, rng: np.random.Generator) -> np.ndarray:
+    """A smooth random curve over the bands, from cosines of up to that size."""
+    return (rng.uniform(-size, size, _EQUALISER_ORDERS) @ _cosines(bands)).astype(np.float32)
+
+
 def _recolour(features: np.ndarray, spec: FeatureSpec, strength: float, rng: np.random.Generator) -> None:
     """Shift the bands, equalise, change the contrast, and hold one span of bands at its mean."""
-    orders = np.arange(_EQUALISER_ORDERS)[:, None]
-    shapes = np.cos(orders * np.linspace(0, np.pi, spec.bins)) / np.maximum(orders, 1) ** 0.5
     for segment in features:
         shift, contrast = (strength * rng.uniform(-1, 1, 2) * (_SHIFT_BANDS, _CONTRAST)).tolist()
-        curve = (rng.uniform(-_EQUALISER_DB, _EQUALISER_DB, len(orders)) @ shapes).astype(np.float32)
+        curve = ripple(spec.bins, _EQUALISER_DB, rng)
         width = rng.integers(min(round(strength * _DROPPED_BANDS), spec.bins) + 1)
         lowest = rng.integers(spec.bins - width + 1)
         dropped = slice(lowest, lowest + width)

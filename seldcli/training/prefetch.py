@@ -25,7 +25,7 @@ from seldcli.jobs.workers import start_worker
 from seldcli.nn.batch import Batch
 from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks
-from seldcli.training.perturb import perturb, strength_at
+from seldcli.training.perturb import strength_at
 
 _AHEAD = 2  # batches for each worker
 
@@ -37,13 +37,11 @@ class Loaded(NamedTuple):
 
 def _load(segments: Segments, ranks: Ranks, step: int) -> Loaded:
     """What this process trains on in a step."""
-    recipe = segments.recipe
     number = step * ranks.count + ranks.rank
     rng = np.random.default_rng([segments.seed, number, 1])
     seed = int(rng.integers(2**31))
-    batch = segments.batch(number, rng)
-    strength = strength_at(step) if recipe.ramp else 1.0
-    return Loaded(perturb(batch, segments.spec.features, recipe.augment, rng, strength), seed)
+    strength = strength_at(step) if segments.recipe.ramp else 1.0
+    return Loaded(segments.augmented(number, rng, strength), seed)
 
 
 def _shared_like(tensor: Tensor) -> Tensor:

@@ -15,11 +15,12 @@ from seldcli import __version__
 from seldcli.errors import SeldError, naming
 from seldcli.io.identity import digest, digest_of
 from seldcli.io.modelfile import read_model, write_model
-from seldcli.model import Model, NetworkSpec, Stage
+from seldcli.model import OPINION, Model, NetworkSpec, Stage
 from seldcli.nn.device import on_cores, private_randomness, use_cores
 from seldcli.nn.inference import load_network, place
 from seldcli.nn.network import Network
 from seldcli.nn.recipe import Recipe
+from seldcli.opinion import Opinion
 from seldcli.recordings.augment import mixed_copies
 from seldcli.recordings.labelled import Labelled, choose_classes, in_order_of
 from seldcli.recordings.origins import clips_record, contents_of, contents_used, split_record
@@ -32,11 +33,11 @@ from seldcli.training.data import Segments
 from seldcli.training.distributed import Ranks, choose_ranks
 from seldcli.training.examples import Example, prepare, seconds_of
 from seldcli.training.loop import Loop, Watcher
-from seldcli.training.mixed import WithSurroundings, require_foa_maps
 from seldcli.training.opinion import choose_tagger, fit_opinion
 from seldcli.training.plan import choose_network, choose_recipe, edition_for, network_spec, starting_stage
 from seldcli.training.split import apart_from, hold_out
 from seldcli.training.start import first_network
+from seldcli.training.surroundings import GENERATED_KINDS, WithSurroundings, require_foa_maps
 from seldcli.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -130,8 +131,9 @@ class Training:
         if as_in_v1:
             recipe = checkpoint_v1.recipe(recipe, self.options)
             features = checkpoint_v1.features(features)
-        if self.backgrounds or "unknown" in recipe.augment:
-            option = "--background" if self.backgrounds else "--augment unknown"
+        generated = sorted(recipe.augment & GENERATED_KINDS)
+        if self.backgrounds or generated:
+            option = "--background" if self.backgrounds else f"--augment {generated[0]}"
             require_foa_maps(features, option, "give such recordings as INPUT, each with an empty label file")
         spec = network_spec(name, features, recipe, training, classes, self.stage, self.options.width, parent)
         return spec, recipe
@@ -201,7 +203,7 @@ class Training:
         return examples[: len(training)], examples[len(training) :]
 
     def _segments(self, plan: Plan, trained: list[Example], recipe: Recipe) -> Segments:
-        if self.backgrounds or "unknown" in recipe.augment:
+        if self.backgrounds or recipe.augment & GENERATED_KINDS:
             return WithSurroundings(trained, plan.spec, recipe, self.options.seed, self.backgrounds)
         return Segments(trained, plan.spec, recipe, self.options.seed)
 
@@ -227,14 +229,17 @@ class Training:
         opinion = {}
         if ranks.leads and (tagger := choose_tagger(self.options.tagger, spec, self.stage)):
             own_segments = self._segments(plan, trained, recipe)
-            opinion = fit_opinion(tagger, own_segments, self.options.minutes)
+            opinion = fit_opinion(tagger, own_segments, self.options.minutes, self.backgrounds)
         record["tagger"] = "yamnet" if opinion else "none"
 
         first_stage = plan.parent if self.stage == "doa" else None
         threshold = first_stage.thresholds[0] if first_stage else recipe.threshold
         detector = load_network(first_stage, "sed", ranks.device) if first_stage else None
         assert recipe.edition
-        validation = Validation(held, self.stage, threshold, recipe.edition, detector) if held else None
+        validation = None
+        if held:
+            revising = Opinion(opinion) if opinion else None
+            validation = Validation(held, self.stage, threshold, recipe.edition, detector, revising)
         budget = Budget.of(self.options, recipe, steps_per_epoch(segments, ranks), self.started)
         loop = Loop(network, self.stage, segments, budget, validation, plan.checkpoint, ranks)
         if plan.resumes:
@@ -243,7 +248,10 @@ class Training:
 
         record |= {"steps": history.step, "kept_step": history.kept_step or history.step}
         record |= {"batch": history.batch, "curve": history.curve}
-        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()} | opinion
+        if validation and validation.opinion:
+            record["with_opinion"] = loop.validate_with_opinion(validation, weights)
+        tensors = {f"{self.stage}.{name}": array for name, array in weights.items()}
+        tensors |= {f"{OPINION}.{name}": array for name, array in opinion.items()}
         model = Model(
             plan.classes, (threshold,) * spec.classes, tensors, {self.stage: spec}, training=[record]
         )

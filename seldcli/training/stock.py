@@ -13,6 +13,8 @@ from seldcli.features.extract import extract
 from seldcli.features.mel import filterbank
 from seldcli.presets import FeatureSpec
 from seldcli.spec.scenes import SYNTH_RATE
+from seldcli.synth.signals import SoundMaker
+from seldcli.synth.stems import source_stem
 
 _NEPERS = float(np.log(10) / 10)  # of power, in a decibel
 _LEAST_POWER = 1e-10  # as in the features
@@ -43,6 +45,17 @@ def loudness(maps: np.ndarray, spec: FeatureSpec) -> float:
     return float(powers[int(_LOUD * len(powers))]) + _LEAST_POWER
 
 
+def power_gain(rng: Generator, decibels: tuple[float, float]) -> float:
+    """Of power."""
+    return 10 ** (rng.uniform(*decibels) / 10)
+
+
+def add_at(maps: np.ndarray, sound: np.ndarray, start: int, gain: float) -> None:
+    """Add a sound from a feature frame on, which may lie before the first."""
+    part = sound[:, max(-start, 0) : max(maps.shape[1] - start, 0)]
+    maps[:, max(start, 0) :][:, : part.shape[1]] += gain * part
+
+
 def _energy(maps: np.ndarray) -> np.ndarray:
     return maps[0] + (maps[1] + maps[2] + maps[3]) / 3
 
@@ -70,6 +83,12 @@ class Stem:
         maps = to_additive(np.concatenate(list(extract([[samples]], spec)), axis=1))
         maps /= loudness(maps, spec)
         return cls(maps, events or Events.empty())
+
+    @classmethod
+    def of_source(cls, maker: SoundMaker, label: int, spec: FeatureSpec, rng: Generator) -> "Stem":
+        """One of a maker's sounds, in a new room."""
+        audio, events = source_stem(maker, label, rng)
+        return cls.of(audio, spec, events)
 
 
 class Stock:

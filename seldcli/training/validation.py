@@ -8,11 +8,12 @@ import numpy as np
 
 from seldcli.decode import decode
 from seldcli.events import Events
-from seldcli.features.windows import windows
+from seldcli.features.windows import Window, windows
 from seldcli.metrics.validation import evaluate
 from seldcli.model import Stage
 from seldcli.nn.inference import infer
 from seldcli.nn.network import Network
+from seldcli.opinion import Opinion
 from seldcli.outputs import Outputs
 from seldcli.spec.common import LABEL_RATE
 from seldcli.training.examples import Example
@@ -31,9 +32,9 @@ def false_alarms(reference: Events, prediction: Events) -> int:
     return count
 
 
-def _outputs(network: Network, example: Example) -> Outputs:
-    spans = windows(example.features.blocks(), example.features.spec, network.margin)
-    return Outputs.concatenate([infer(network, window) for window in spans])
+def _outputs(run: Callable[[Window], Outputs], margin: int, example: Example) -> Outputs:
+    spans = windows(example.features.blocks(), example.features.spec, margin)
+    return Outputs.concatenate([run(window) for window in spans])
 
 
 def _in_one_place(events: Events) -> Events:
@@ -54,32 +55,48 @@ class Validation:
         threshold: float,
         edition: int,
         detector: Network | None = None,
+        opinion: Opinion | None = None,
     ) -> None:
         self.examples = examples
         self.stage = stage
         self.threshold = threshold
         self.edition = edition
         self.frames = sum(each.frames for each in examples)
-        self._activity = {each: _outputs(detector, each).activity for each in examples} if detector else {}
+        self.detector = detector
+        self.opinion = opinion
+        self._activity = {}
+        if detector:
+            detect = partial(infer, detector)
+            self._activity = {each: _outputs(detect, detector.margin, each).activity for each in examples}
 
-    def _pair(self, network: Network, example: Example) -> tuple[Events, Events]:
+    def _both_stages(self, network: Network, window: Window) -> Outputs:
+        outputs = infer(network, window)
+        return replace(outputs, activity=infer(self.detector, window).activity) if self.detector else outputs
+
+    def _pair(self, network: Network, with_opinion: bool, example: Example) -> tuple[Events, Events]:
         """The reference and the prediction."""
-        outputs = _outputs(network, example)
-        if example in self._activity:
-            outputs = replace(outputs, activity=self._activity[example])
+        if with_opinion and self.opinion:
+            revised = partial(self.opinion.revised, partial(self._both_stages, network))
+            outputs = _outputs(revised, network.margin + self.opinion.reach, example)
+        else:
+            outputs = _outputs(partial(infer, network), network.margin, example)
+            outputs = replace(outputs, activity=self._activity.get(example, outputs.activity))
         reference, prediction = example.targets.events, decode(outputs, self.threshold)
         if self.stage == "sed":
             return _in_one_place(reference), _in_one_place(prediction)
         return reference, prediction
 
     def score(
-        self, network: Network, mapped: Callable[..., Iterable[tuple[Events, Events]]] = map
+        self,
+        network: Network,
+        mapped: Callable[..., Iterable[tuple[Events, Events]]] = map,
+        with_opinion: bool = False,
     ) -> dict[str, float]:
         """The figures by name. `seld` is among them, and lower is better.
 
         `mapped` may share the recordings out between processes.
         """
-        pairs = list(mapped(partial(self._pair, network), self.examples))
+        pairs = list(mapped(partial(self._pair, network, with_opinion), self.examples))
         seconds = [each.frames / LABEL_RATE for each in self.examples]
         scores = evaluate(pairs, network.spec.classes, self.edition, seconds)
         figures = {"seld": scores.seld, "er": scores.er, "f": scores.f, "lr": scores.lr}

@@ -49,7 +49,7 @@ DESIGNS = {
         Recipe(
             head="tracks",
             frames=40,
-            augment=frozenset({"spectral", "blend"}),
+            augment=frozenset({"spectral", "blend", "ambience"}),
             ramp=True,
             schedule="cooling",
             threshold=0.4,
