@@ -202,6 +202,23 @@ def test_the_finished_model_is_validated_with_its_opinion(seld, scenes, shared, 
         assert figures["false_alarms_per_hour"] >= 0
 
 
+def test_every_labelled_class_is_heard_however_short_the_time(train, shared, tmp_path, monkeypatch):
+    monkeypatch.setattr("seldcli.training.opinion._SHARE_OF_TIME", -1)
+    result = train(tmp_path / "m", "--model", "bearing", "--tagger", shared / "data/tagger/yamnet.tflite")
+    assert "no example" not in result.stderr
+    assert read_model(tmp_path / "m").opinion["accepting"].any(axis=0).all()
+
+
+def test_a_class_without_labels_costs_the_opinion_only_in_fine_tuning(train, scenes, shared, tmp_path):
+    (tmp_path / "classes.txt").write_text((scenes / "classes.txt").read_text() + "absent\n")
+    options = "--classes", tmp_path / "classes.txt", "--tagger", shared / "data/tagger/yamnet.tflite"
+    assert "will not report those" in train(tmp_path / "m", "--model", "bearing", *options).stderr
+    accepting = read_model(tmp_path / "m").opinion["accepting"]
+    assert np.isfinite(accepting).all() and accepting.any(axis=0).tolist() == [True] * 6 + [False]
+    tuned = train(tmp_path / "tuned", "--model", "bearing", "--from", tmp_path / "m", *options)
+    assert "the tagger is not used" in tuned.stderr
+
+
 def test_the_tagger_can_be_turned_off(train, shared, tmp_path, monkeypatch):
     monkeypatch.setenv("SELD_TAGGER", str(shared / "data/tagger/yamnet.tflite"))
     train(tmp_path / "on", "--model", "bearing")

@@ -98,8 +98,9 @@ _TRAINING = {
     "tagger": click.option(
         "--tagger",
         metavar="FILE|none",
-        help="YAMNet, which helps bearing to name sounds. It learnt from outside data, so a challenge may "
-        "call for none. Default: $SELD_TAGGER, else the copy that detect downloaded, if there is one.",
+        help="YAMNet, which helps bearing to name sounds and reject unknown ones. It learnt from outside "
+        "data, so a challenge may call for none. Default: $SELD_TAGGER, else the copy that detect "
+        "downloaded, if there is one.",
     ),
     "classes": options.classes,
     "seed": options.seed,

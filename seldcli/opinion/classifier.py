@@ -28,7 +28,7 @@ class Classifier(NamedTuple):
 
     @classmethod
     def fit(cls, timbres: np.ndarray, labels: np.ndarray, classes: int) -> "Classifier":
-        """Regress 1 for a timbre's own class and 0 for the others. Each class needs an example."""
+        """Regress 1 for a timbre's own class and 0 for the others."""
         mean = timbres.mean(axis=0)
         points = unit(timbres - mean).astype(np.float32)
         chosen = np.random.default_rng(0).permutation(len(points))[:_MOST_LANDMARKS]
@@ -37,7 +37,7 @@ class Classifier(NamedTuple):
         likeness = _kernel(points, landmarks, sharpness).astype(float)
         wanted = labels[:, None] == np.arange(classes)
 
-        roots = np.sqrt(_balancing_weights(labels, classes))[:, None]
+        roots = np.sqrt(_balancing_weights(labels))[:, None]
         own, generated = ((roots * likeness)[rows] for rows in (labels >= STRAY, labels < STRAY))
         equations = own.T @ own + _RIDGE * likeness[chosen] + _JITTER * np.eye(len(chosen))
         sums = likeness.T @ (roots**2 * wanted)
@@ -45,7 +45,7 @@ class Classifier(NamedTuple):
         accepting = np.linalg.solve(equations + generated.T @ generated, sums)
 
         # Few examples, many classes, or a likeness to generated sounds lower all of a class's scores.
-        usual = (likeness @ accepting * wanted).sum(axis=0) / wanted.sum(axis=0)
+        usual = (likeness @ accepting * wanted).sum(axis=0) / wanted.sum(axis=0).clip(1)
         accepting /= usual.clip(_LEAST_USUAL)
         return cls(mean, landmarks, sharpness, naming.astype(np.float32), accepting.astype(np.float32))
 
@@ -58,10 +58,10 @@ class Classifier(NamedTuple):
         return likeness @ np.hstack([self.naming, self.accepting])
 
 
-def _balancing_weights(labels: np.ndarray, classes: int) -> np.ndarray:
+def _balancing_weights(labels: np.ndarray) -> np.ndarray:
     """For each example, such that every class weighs the same."""
     kinds, kind_of, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    totals = np.array([_WEIGHTS.get(kind, 1) for kind in kinds]) * np.count_nonzero(labels >= 0) / classes
+    totals = np.array([_WEIGHTS.get(kind, 1) for kind in kinds]) * counts[kinds >= 0].mean()
     return (totals / counts).clip(max=_MOST_WEIGHT)[kind_of]
 
 

@@ -66,6 +66,16 @@ class Segments:
         while True:
             yield self.load(rng.integers(len(self.starts), size=_CALIBRATION_BATCH), rng).features
 
+    def holding(self, label: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Outputs]]:
+        """The features and targets of the segments in which a class sounds, in random order."""
+        places = []
+        for example in self.examples:
+            events = example.targets.events
+            numbers = np.unique(events.frame[events.label == label] // self.frames)
+            places += [(example, int(number) * self.frames) for number in numbers]
+        for index in rng.permutation(len(places)):
+            yield self._cut(*places[index])
+
     def load(self, indices: np.ndarray, rng: np.random.Generator) -> Batch:
         """The segments at these indices of `starts`."""
         spec = self.spec.features

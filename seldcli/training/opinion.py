@@ -6,6 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,9 +34,10 @@ from seldcli.training.surroundings import Surroundings
 log = logging.getLogger(__name__)
 
 _MOST_BEAMS = 10_000  # of labelled sources, shared equally between the classes
+_FEWEST_BEAMS = 50  # of a class; the segments of one that got fewer are sought out
 _SHARE_OF_TIME = 0.12  # of --minutes
 _MOST_EPOCHS = 2  # a small corpus has nothing new after these
-_MOST_BATCHES = 600  # that are searched for rare classes
+_MOST_BATCHES = 600
 _MIXED_BATCHES = 200  # the first ones, to which generated sounds are added
 _LEAST_FRAMES = 2  # of a second, in which a source must sound to be learnt from
 _STRAY_CHANCE = 0.35  # that a second also gives an example of no class
@@ -74,25 +76,49 @@ def choose_tagger(choice: str | None, spec: NetworkSpec, stage: Stage) -> Path |
 
 
 def fit_opinion(
-    tagger: Path, segments: Segments, minutes: float | None, backgrounds: Backgrounds | None
+    tagger: Path, segments: Segments, minutes: float | None, backgrounds: Backgrounds | None, is_tuning: bool
 ) -> dict[str, np.ndarray]:
-    """The tensors of an `Opinion`. There are none if some class was not heard in a share of `minutes`."""
+    """The tensors of an `Opinion`, fitted in a share of `minutes`.
+
+    It rejects a class that has no labels. So there are none if a network that `is_tuning` may know one.
+    """
     deadline = time.monotonic() + _SHARE_OF_TIME * 60 * (minutes or math.inf)
     content, noise, classes = cut_trunk(tagger.read_bytes()), grain(), segments.spec.classes
-    trunk, quota = Trunk(content, noise), math.ceil(_MOST_BEAMS / classes)
-    timbres, labels, counts = [], [], Counter[int]()
-    for second, target, rivals in _examples(segments, backgrounds):
-        if time.monotonic() > deadline:
-            break
-        if target.presence.sum() >= _LEAST_FRAMES and (target.label < STRAY or counts[target.label] < quota):
-            timbres.append(trunk.timbre(second.beam(target.direction, rivals), target.presence))
-            labels.append(target.label)
-            counts[target.label] += 1
-    if unheard := set(range(classes)) - set(counts):
-        log.info(f"the tagger is not used, since it heard no example of {len(unheard)} of the classes")
+    trunk, timbres, labels = Trunk(content, noise), [], []
+    for second, target, rivals in _chosen(segments, backgrounds, deadline):
+        timbres.append(trunk.timbre(second.beam(target.direction, rivals), target.presence))
+        labels.append(target.label)
+    unheard = len(set(range(classes)) - set(labels))
+    if unheard == classes or (unheard and is_tuning):
+        log.info(f"the tagger is not used, since it heard no example of {unheard} of the classes")
         return {}
     log.info("the tagger gives a second opinion; --tagger none turns it off")
+    if unheard:
+        log.info(f"it heard no example of {unheard} of the classes, so the model will not report those")
     return opinion_tensors(content, noise, Classifier.fit(np.array(timbres), np.array(labels), classes))
+
+
+def _chosen(segments: Segments, backgrounds: Backgrounds | None, deadline: float) -> Iterator[_Example]:
+    """Up to a quota of each class until the deadline, and then some more of the rare ones."""
+    classes, counts = segments.spec.classes, Counter[int]()
+    quota = math.ceil(_MOST_BEAMS / classes)
+    for example in _examples(segments, backgrounds):
+        if time.monotonic() > deadline:
+            break
+        target = example.target
+        if target.presence.sum() >= _LEAST_FRAMES and (target.label < STRAY or counts[target.label] < quota):
+            counts[target.label] += 1
+            yield example
+    for label in range(classes):
+        if counts[label] < _FEWEST_BEAMS:
+            yield from islice(_of_class(segments, label), _FEWEST_BEAMS - counts[label])
+
+
+def _of_class(segments: Segments, label: int) -> Iterator[_Example]:
+    rng = np.random.default_rng([segments.seed, label, 8])
+    for features, targets in segments.holding(label, rng):
+        examples = _in_segment(features, sources_of(targets), segments.spec.features, rng)
+        yield from (each for each in examples if each.target.label == label)
 
 
 def _examples(segments: Segments, backgrounds: Backgrounds | None) -> Iterator[_Example]:

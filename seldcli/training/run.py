@@ -229,7 +229,8 @@ class Training:
         opinion = {}
         if ranks.leads and (tagger := choose_tagger(self.options.tagger, spec, self.stage)):
             own_segments = self._segments(plan, trained, recipe)
-            opinion = fit_opinion(tagger, own_segments, self.options.minutes, self.backgrounds)
+            is_tuning = plan.parent is not None and self.stage == "joint"
+            opinion = fit_opinion(tagger, own_segments, self.options.minutes, self.backgrounds, is_tuning)
         record["tagger"] = "yamnet" if opinion else "none"
 
         first_stage = plan.parent if self.stage == "doa" else None

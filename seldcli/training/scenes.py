@@ -61,6 +61,7 @@ class SceneSegments(Segments):
         backgrounds: Backgrounds | None,
     ) -> None:
         self.makers, self.spec, self.recipe, self.seed = makers, spec, recipe, seed
+        self.examples = []
         self.frames, self.batch_size = recipe.frames, recipe.batch
         self.per_epoch = math.ceil(_EPOCH / self.batch_size)
         self.patterns = feature_patterns(spec.features) if "spatial" in recipe.augment else []
