@@ -23,7 +23,6 @@ class Inputs:
 
     folder: Path
     labels: Path
-    options: Sequence[object] = ()  # for reading the folder, such as --array
 
 
 @dataclass
@@ -41,10 +40,7 @@ class Runs:
         return not self.only or any(word in " ".join(cells) for word in self.only)
 
     def audio(self, corpus: str) -> Inputs:
-        root = self.corpora / corpus
-        if (root / "array.csv").exists():
-            return Inputs(root / "audio", root / "metadata", ("--array", root / "array.csv"))
-        return Inputs(root / "foa", root / "metadata")
+        return Inputs(self.corpora / corpus / "foa", self.corpora / corpus / "metadata")
 
     def features(self, audio: Inputs, preset: str, twin: Inputs | None = None) -> Inputs:
         name = f"{audio.folder.parent.name}-{audio.folder.name}-{preset}{'-paired' if twin else ''}"
@@ -68,7 +64,7 @@ class Runs:
             options = re.sub(r"--(minutes|epochs|steps) \S+", "--steps 2", options)
         validation = () if "--val" in options else ("--val", inputs.folder / "val")
         start = ("--from", parent) if parent else ()
-        data = inputs.folder / "train", *inputs.options, "--labels", inputs.labels, *validation
+        data = inputs.folder / "train", "--labels", inputs.labels, *validation
         settings = *options.split(), *start, "--seed", self.seed
         cost = measure([*SELD, command, *data, *settings, "-o", model, "--force", "-q"])
         self.seconds[model] = cost.processor + (self.seconds[parent] if parent else 0)
@@ -83,7 +79,7 @@ class Runs:
     def score(self, model: Path, inputs: Inputs, split: str = "test") -> list[str]:
         """The cells of SCORES, as micro averages by the official metrics of 2023."""
         out = self.work / "predictions" / inputs.folder.parent.name / inputs.folder.name / split
-        measure([*SELD, "predict", model, inputs.folder / split, *inputs.options, "-o", out, "--force", "-q"])
+        measure([*SELD, "predict", model, inputs.folder / split, "-o", out, "--force", "-q"])
         command = [*SELD, "score", inputs.labels / split, out, "--edition", 2023, "--json"]
         printed = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout
         micro = json.loads(printed)["micro"]
@@ -91,22 +87,8 @@ class Runs:
         return [f"{er:.3f}", f"{f:.3f}", f"{le:.1f}°", f"{lr:.3f}", f"{seld:.3f}"]
 
 
-def trained_for_minutes(corpus: str, minutes: Sequence[int], runs: Runs) -> None:
-    """The default network, on two cores from audio."""
-    for options in (f"--minutes {each}" for each in minutes):
-        if runs.wants("bearing", options):
-            model = runs.train(runs.audio(corpus), f"{options} -j 2")
-            row(
-                "`bearing`",
-                f"`{options}`",
-                f"{runs.seconds[model]:,.0f}",
-                *runs.score(model, runs.audio(corpus)),
-            )
-
-
 def office(runs: Runs) -> None:
     table("System", "Options", "Processor seconds", *SCORES)
-    trained_for_minutes("office", (1, 10), runs)
     audio = runs.audio("office")
     joint = [("`seldnet`", "--model seldnet", f"--minutes {minutes}") for minutes in (2, 8, 20.7)]
     joint += [
@@ -130,11 +112,6 @@ def office(runs: Runs) -> None:
             model = runs.train(inputs, f"--steps {steps[1]} {options} -j 1", "train-doa", detector)
             settings = f"`--width {width}`; {steps[0]:,}, then {steps[1]:,} steps"
             row(system, settings, f"{runs.seconds[model]:,.0f}", *runs.score(model, inputs))
-
-
-def lab(runs: Runs) -> None:
-    table("System", "Options", "Processor seconds", *SCORES)
-    trained_for_minutes("lab", (10,), runs)
 
 
 def recipes(runs: Runs) -> None:
@@ -194,7 +171,7 @@ def defaults(runs: Runs) -> None:
 
 
 TABLES: dict[str, Callable[[Runs], None]] = {
-    each.__name__: each for each in (office, lab, recipes, wang, paired, defaults)
+    each.__name__: each for each in (office, recipes, wang, paired, defaults)
 }
 
 

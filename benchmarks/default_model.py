@@ -66,12 +66,12 @@ def without_tagger(path: Path) -> Path:
     return stripped
 
 
-def score(path: Path, corpus: Path, split: str) -> float:
+def score(path: Path, corpus: Path, split: str) -> dict[str, float]:
     model, (audio, array) = seldcli.load(path), audio_of(corpus)
     found = path.with_suffix("") / corpus.name / split
     for recording in sorted((audio / split).glob("*.wav")):
         write_events(found / f"{recording.stem}.csv", model.predict(recording, array=array))
-    return seldcli.score(corpus / "metadata" / split, found, edition=2023)["micro"]["seld"]
+    return seldcli.score(corpus / "metadata" / split, found, edition=2023)["micro"]
 
 
 def false_share(path: Path, without_events: Sequence[Path]) -> float:
@@ -97,10 +97,12 @@ def report(name: str, given: argparse.Namespace) -> None:
     columns = models, list(map(without_tagger, models))
     for corpus in (case.corpus, *case.also_scored_on):
         scores = [[score(model, given.corpora / corpus, given.split) for model in each] for each in columns]
-        row(name, f"{statistics.mean(seconds):,.0f}", corpus, *(summary(each, ".3f") for each in scores))
+        seld = [summary([each["seld"] for each in column], ".3f") for column in scores]
+        f, error = (statistics.mean(each[key] for each in scores[0]) for key in ("f", "le"))
+        row(name, f"{statistics.mean(seconds):,.0f}", corpus, *seld, f"{f:.3f}", f"{error:.1f}°")
     if given.without_events and case.corpus != "office":  # whose classes include speech and typing
         shares = [[false_share(model, given.without_events) for model in each] for each in columns]
-        row(name, "", "false frames", *(summary(each, ".0%") for each in shares))
+        row(name, "", "false frames", *(summary(each, ".0%") for each in shares), "", "")
 
 
 def main() -> None:
@@ -114,7 +116,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--split", default="test")
     given = parser.parse_args()
-    table("Training", "Processor seconds", "Measured on", "With the tagger", "Without")
+    table(
+        "Training", "Processor seconds", "Measured on", "With the tagger", "Without", "F", "Direction error"
+    )
     for name in given.cases:
         report(name, given)
 
