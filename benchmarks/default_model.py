@@ -50,13 +50,13 @@ def first_clips(sounds: Path, chosen: Path) -> Path:
 
 
 def material(case: Case, given: argparse.Namespace) -> list[object]:
-    """The arguments of `seld train` that say what to learn from, and for how long."""
+    """The arguments of `seld train` that say what to learn from, for how long and on how many cores."""
     if not case.minutes:
-        return ["--sounds", first_clips(given.sounds, given.work / "clips")]
+        return ["--sounds", first_clips(given.sounds, given.work / "clips"), "-j", 1]
     corpus = given.corpora / case.corpus
     audio, array = audio_of(corpus)
     data = [audio / "train", "--labels", corpus / "metadata", "--val", audio / "val"]
-    return [*data, *(["--array", array] if array else []), "--minutes", case.minutes]
+    return [*data, *(["--array", array] if array else []), "--minutes", case.minutes, "-j", 2]
 
 
 def without_tagger(path: Path) -> Path:
@@ -89,7 +89,7 @@ def summary(values: Sequence[float], form: str) -> str:
 def report(name: str, given: argparse.Namespace) -> None:
     case = CASES[name]
     models = [given.work / f"{name}-{given.model}-{seed}.safetensors" for seed in given.seeds]
-    command = [*SELD, "train", *material(case, given), "--model", given.model, "-j", 2, "--force", "-q"]
+    command = [*SELD, "train", *material(case, given), "--model", given.model, "--force", "-q"]
     seconds = [
         measure([*command, "--seed", seed, "-o", model]).processor
         for seed, model in zip(given.seeds, models, strict=True)

@@ -17,10 +17,10 @@ from seldcli.synth.rooms import Shoebox
 from seldcli.synth.signals import SoundMaker, colour, log_uniform
 from seldcli.synth.unknown import steady_sound
 
-RT60 = (0.1, 1.0)  # seconds
-# The level of the echoes against a shoebox's. It is lower in halls, outdoors and in front of a voice, and
-# higher for machinery, which mostly stands far off.
-_ECHOES, _STEADY_ECHOES = (0.25, 1.3), (0.7, 2.5)
+RT60 = (0.15, 1.6)  # seconds
+# The level of the echoes against a shoebox's, which is drier than measured rooms. Sounds must reach that of
+# steady machinery, or a network takes any lasting sound in a live room for background.
+_ECHOES, _STEADY_ECHOES = (0.45, 2.5), (0.7, 2.5)
 LONGEST_SOUND = 6 * SYNTH_RATE  # samples; more than a network hears at once
 PAUSE = 10  # frames of silence that stay within an event, as between ticks or barks
 _TAIL = 5 * FRAME  # samples of reverberation that are kept after a sound
