@@ -1,4 +1,4 @@
-"""Draw docs/office.png from office's table in docs/benchmarks.md."""
+"""Draw docs/office.png from the tables in docs/benchmarks.md."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -8,14 +8,24 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
+def rows_under(heading: str) -> list[list[str]]:
+    """The cells of the first table in that section."""
+    section = (DOCS / "benchmarks.md").read_text("utf-8").partition(f"## {heading}")[2]
+    table = next(part for part in section.split("\n\n") if part.startswith("|"))
+    return [[cell.strip(" *") for cell in row.strip("|").split("|")] for row in table.splitlines()[2:]]
+
+
 def curves() -> dict[str, list[tuple[float, float]]]:
     """Each system's processor seconds and SELD scores."""
-    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("## Office")[2]
-    table = next(part for part in section.split("\n\n") if part.startswith("|"))
+    cells = []
+    for training, seconds, with_tagger, without, *_ in rows_under("The default model"):
+        if training.startswith("Office"):
+            cells += [("bearing", seconds, with_tagger), ("bearing without the tagger", seconds, without)]
+    cells += [(system, seconds, score) for system, _, seconds, *_, score in rows_under("Office")]
     points = defaultdict(list)
-    for row in table.splitlines()[2:]:
-        system, _, seconds, *_, score = (cell.strip(" *") for cell in row.strip("|").split("|"))
-        points[system.replace("`", "")].append((float(seconds.replace(",", "")), float(score)))
+    for system, seconds, score in cells:
+        mean = score.split()[0].strip("*")
+        points[system.replace("`", "")].append((float(seconds.replace(",", "")), float(mean)))
     return points
 
 
